@@ -1,0 +1,1 @@
+"""Pictures to descriptions, and descriptions to a ranking."""

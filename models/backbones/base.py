@@ -1,0 +1,80 @@
+"""What the service knows about any backbone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.errors import PictureError
+from models.pictures.decoding import Picture
+
+Vectors = NDArray[np.float32]
+Match = Literal["subject", "shape"]
+
+
+@dataclass(frozen=True)
+class Channel:
+    vectors: NDArray[Any]  # [n, width], in the type that they are stored in
+    boxes: Vectors | None = None  # [n, 4] in the upright original's pixels
+
+
+Description = Mapping[str, Channel]
+
+
+@dataclass(frozen=True)
+class Query:
+    liked: Sequence[Description] = ()
+    unliked: Sequence[Description] = ()
+    text: Description | None = None
+    match: Match = "subject"
+
+
+@dataclass(frozen=True)
+class Population:
+    """The collection as a whole, in the index's space."""
+
+    size: int
+    mean: Vectors
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Some images of a collection, such as a shortlist."""
+
+    vectors: Vectors  # [n, dimension], as indexed
+    detail: Callable[[str, Sequence[int]], Sequence[Channel]]  # a stored channel, for these rows
+
+
+class Backbone(Protocol):
+    fingerprint: str  # changes with anything that changes a description
+    transform_key: str  # changes with anything that changes `transform`
+    channel: str  # the one that is indexed; the others are detail
+    dimension: int  # after `transform`
+    depth: int  # how much of the shortlist is re-matched
+    copy_threshold: float  # indexed vectors that score less together are never near-duplicates
+
+    @property
+    def is_loaded(self) -> bool: ...
+
+    def load(self) -> int:
+        """Get the model ready, and say how many pictures `describe` likes at a time."""
+
+    def describe(
+        self, pictures: Sequence[Picture], urgent: bool
+    ) -> Sequence[Description | PictureError]: ...
+
+    def describe_text(self, text: str) -> Description: ...
+
+    def transform(self, vectors: NDArray[Any]) -> Vectors:
+        """Vectors of `channel`, as the index holds them."""
+
+    def aim(self, query: Query, population: Population) -> Vectors:
+        """The vector that shortlists."""
+
+    def rematch(self, query: Query, population: Population, shortlist: Candidates) -> Vectors:
+        """A score for each candidate. Higher is better."""
+
+    def are_copies(self, candidates: Candidates, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Which of these [n, 2] rows, all past `copy_threshold`, are near-duplicates."""

@@ -1,0 +1,55 @@
+"""Telling a file's format from its content."""
+
+import re
+import zipfile
+from dataclasses import dataclass
+from typing import BinaryIO
+
+HEAD_BYTES = 16384  # an SVG's licence comment and entities come before its first element
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    media_type: str
+    extensions: tuple[str, ...]
+    signature: bytes
+    browser_shows: bool = False
+
+
+SVG_START = rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE svg[^[>]*(?:\[.*?\])?\s*>)*+<(?:\w+:)?svg[\s>]"  # noqa: E501
+FORMATS = (
+    Format("JPEG", "image/jpeg", (".jpg", ".jpeg", ".jfif"), rb"\xff\xd8\xff", True),
+    Format("PNG", "image/png", (".png",), rb"\x89PNG", True),
+    Format("WEBP", "image/webp", (".webp",), rb"RIFF....WEBP", True),
+    Format("GIF", "image/gif", (".gif",), rb"GIF8[79]a", True),
+    Format("AVIF", "image/avif", (".avif",), rb"....ftyp(?:....){0,8}avi[fs]", True),
+    Format("BMP", "image/bmp", (".bmp",), rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", True),
+    Format("HEIF", "image/heic", (".heic", ".heif"), rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)"),
+    Format("TIFF", "image/tiff", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]"),
+    Format("PSD", "image/vnd.adobe.photoshop", (".psd", ".psb"), rb"8BPS"),
+    Format("SVG", "image/svg+xml", (".svg",), SVG_START),
+    Format("Krita", "application/x-krita", (".kra", ".krz"), rb"application/x-kr"),
+    Format("OpenRaster", "image/openraster", (".ora",), rb"image/openraster"),
+)
+EXTENSIONS = frozenset(extension for format_ in FORMATS for extension in format_.extensions)
+
+
+def identify(file: BinaryIO) -> Format | None:
+    """The format of an open file, which is left at its start."""
+    head = file.read(HEAD_BYTES)
+    if head.startswith(b"PK\x03\x04"):
+        head = _declared_type(file)
+    elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        head = head.decode("utf-16", "ignore").encode()
+    file.seek(0)
+    return next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
+
+
+def _declared_type(file: BinaryIO) -> bytes:
+    """Krita and OpenRaster files are zips that name their own type."""
+    try:
+        with zipfile.ZipFile(file) as archive, archive.open("mimetype") as member:
+            return member.read(64)
+    except Exception:  # zipfile has a different exception for each way of being damaged
+        return b""

@@ -1,0 +1,1 @@
+"""Re-matching a shortlist, by subject or by shape."""

@@ -1,0 +1,1 @@
+"""Running a network: compiled for this processor, or in torch on a GPU."""
