@@ -1,0 +1,97 @@
+"""The gate that every request passes before a byte of its body is read."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fastapi import Request
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.api.access import authorize
+from app.api.context import Context
+from app.api.problems import problem_for
+from app.errors import TooLarge, Unavailable
+
+MEGABYTE = 2**20
+HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+    # The page and the API's documentation set their own. Nothing else may run as a page.
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, context: Context) -> None:
+        self._app, self._context = app, context
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, started, status = Request(scope), time.perf_counter(), 0
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, headers = message["status"], MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        try:
+            request.state.started = started
+            request.state.role = authorize(self._context, request)
+            with self._place_in_queue(scope["path"]):
+                await self._app(scope, self._limited(request, receive), send_with_headers)
+        except Exception as error:
+            if status:
+                raise
+            await problem_for(error)(scope, receive, send_with_headers)
+        finally:
+            route = getattr(scope.get("route"), "path", "other")
+            self._context.metrics.requests.labels(route, status).inc()
+            self._context.metrics.seconds.labels(route).observe(time.perf_counter() - started)
+
+    @contextmanager
+    def _place_in_queue(self, path: str) -> Iterator[None]:
+        context, is_search = self._context, path == "/search"
+        if is_search and context.searches >= context.service.settings.max_searches:
+            raise Unavailable(
+                "Too many searches are queued (INKSEEK_MAX_SEARCHES). Try again shortly."
+            )
+        context.searches += is_search
+        try:
+            yield
+        finally:
+            context.searches -= is_search
+
+    def _limited(self, request: Request, receive: Receive) -> Receive:
+        """Files are spooled to disk. Any other body is held in memory, so it has a small limit."""
+        path = request.scope["path"]
+        takes_files = path == "/search" or path.startswith("/admin")
+        if takes_files and request.headers.get("content-type", "").lower().startswith(
+            "multipart/form-data"
+        ):
+            megabytes, hint = (
+                self._context.service.settings.max_upload_mb,
+                " (INKSEEK_MAX_UPLOAD_MB)",
+            )
+        else:
+            megabytes, hint = 1, ""
+        received = 0
+
+        def check(size: int) -> None:
+            if size > megabytes * MEGABYTE:
+                raise TooLarge(f"The request is over the limit of {megabytes} MB{hint}.")
+
+        async def counting() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            check(received)
+            return message
+
+        check(int(request.headers.get("content-length", 0)))
+        return counting

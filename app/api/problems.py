@@ -1,0 +1,50 @@
+"""Errors as RFC 9457 problem details."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from app.errors import as_refusal, explain
+
+MEDIA_TYPE = "application/problem+json"
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+log = logging.getLogger("inkseek")
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str = Field(examples=["Not Found"])
+    status: int = Field(examples=[404])
+    detail: str = Field(examples=["There is no collection 'posters'."])
+
+
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, **extra: Any
+) -> JSONResponse:
+    detail = detail.encode(errors="replace").decode()
+    body = (
+        Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump() | extra
+    )
+    return JSONResponse(body, status, {**HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE)
+
+
+def problem_for(error: BaseException) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        return problem(422, explain(error.errors()))
+    # FastAPI reports whatever stops it reading a body as a bare 400, with the reason as its cause.
+    if refusal := as_refusal(error) or (
+        isinstance(error, HTTPException) and error.__cause__ and as_refusal(error.__cause__)
+    ):
+        return problem(refusal.status, str(refusal))
+    if isinstance(error, HTTPException):
+        status = 413 if error.detail.startswith("Too many") else error.status_code
+        return problem(status, error.detail, error.headers)
+    log.error("A request failed.", exc_info=error)
+    return problem(500, "Inkseek met an unexpected error. The server's log has the details.")

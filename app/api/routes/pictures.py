@@ -1,0 +1,93 @@
+"""The pictures themselves."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Annotated, Any, BinaryIO
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+
+from app.api.context import Here, ImageId
+from app.catalog import originals
+from app.errors import NotFound
+from models.pictures.formats import Format, identify
+
+CACHE = {"Cache-Control": "private, max-age=86400"}
+BINARY: dict[int | str, dict[str, Any]] = {
+    200: {"description": "The picture.", "content": {"image/*": {}}}
+}
+
+
+async def _signed(
+    sig: Annotated[
+        str, Query(description="From an answer's address. It stands in for a token.")
+    ] = "",
+    v: Annotated[str, Query(description="Changes with the content, for caches.")] = "",
+) -> None:
+    """For the documentation; the guard checks the signature."""
+
+
+router = APIRouter(
+    prefix="/images/{image_id}",
+    tags=["Pictures"],
+    dependencies=[Depends(_signed)],
+    responses=BINARY,
+    default_response_class=Response,
+)
+
+
+@router.get("", summary="Show a picture")
+def get_picture(image_id: ImageId, here: Here) -> Response:
+    """The original if browsers can show it, and otherwise a JPEG rendition.
+
+    curl -H "Authorization: Bearer $TOKEN" -o picture localhost:8000/images/17
+    """
+    _, file, format_ = _open(here, image_id)
+    if format_.browser_shows:
+        return _stream(file, format_.media_type, {})
+    with file:
+        return _stream(originals.preview(here.service, file), "image/jpeg", {})
+
+
+@router.get("/thumbnail", summary="Show a thumbnail")
+def get_thumbnail(image_id: ImageId, here: Here) -> Response:
+    """A JPEG of at most 320 pixels a side.
+
+    curl -H "Authorization: Bearer $TOKEN" -o small.jpg localhost:8000/images/17/thumbnail
+    """
+    jpeg = originals.thumbnail(here.service, originals.visible_image(here.service, image_id))
+    return Response(jpeg, media_type="image/jpeg", headers=CACHE)
+
+
+@router.get("/download", summary="Download an original")
+def get_download(image_id: ImageId, here: Here) -> Response:
+    """The file as it was saved, always as an attachment.
+
+    curl -H "Authorization: Bearer $TOKEN" -o original localhost:8000/images/17/download
+    """
+    name, file, format_ = _open(here, image_id)
+    disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}"
+    return _stream(file, format_.media_type, {"Content-Disposition": disposition})
+
+
+def _open(here: Here, image_id: int) -> tuple[str, BinaryIO, Format]:
+    row = originals.visible_image(here.service, image_id)
+    with ExitStack() as stack:
+        file = stack.enter_context(originals.original(here.service, row))
+        if (format_ := identify(file)) is None:
+            raise NotFound(f"The file of image {image_id} is not a picture.")
+        stack.pop_all()
+    return row.name, file, format_
+
+
+def _stream(file: BinaryIO, media_type: str, headers: dict[str, str]) -> Response:
+    def chunks() -> Iterator[bytes]:
+        with file:
+            file.seek(0)
+            while chunk := file.read(2**20):
+                yield chunk
+
+    length = {"Content-Length": str(file.seek(0, os.SEEK_END))}
+    return StreamingResponse(chunks(), media_type=media_type, headers=CACHE | length | headers)

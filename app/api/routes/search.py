@@ -1,0 +1,115 @@
+"""Searching."""
+
+import time
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Form, Request
+from pydantic import BaseModel, Field
+
+from app.api.context import MAX_ID, Here
+from app.api.links import Image, Links
+from app.api.routes.forms import Fields, File
+from app.search.filters import Filter
+from app.search.search import MAX_K, MAX_OFFSET, MAX_TEXT, Search, parse_box, search
+from models.backbones.base import Match as MatchKind
+
+router = APIRouter(tags=["Search"])
+
+ImageIds = list[Annotated[int, Field(ge=0, le=MAX_ID)]]
+
+
+class SearchForm(Fields):
+    image: list[File] = Field(
+        [], description="A sketch, cartoon, crop or photo. Repeat it for several examples."
+    )
+    collection: str = "default"
+    k: int = Field(20, ge=1, le=MAX_K, description="How many matches to return.")
+    text: str = Field("", max_length=MAX_TEXT, description="Words, alone or to steer the pictures.")
+    match: MatchKind = Field(
+        "subject",
+        description="`subject` finds what is drawn, in any style. `shape` finds the very item, by outline and pose.",
+    )
+    box: str = Field(
+        "", description="Search with this part of the image: `left,top,right,bottom` in pixels."
+    )
+    like: ImageIds = Field(
+        [], description="Ids of stored images to use as examples. They are left out of the answer."
+    )
+    unlike: ImageIds = Field([], description="Ids of stored images to move away from.")
+    unlike_image: list[File] = Field([], description="Pictures to move away from.")
+    folder: str = Field("", max_length=4096, description="Only images under this subfolder.")
+    tag: list[str] = Field([], max_length=32, description="Only images with all these tags.")
+    meta: list[str] = Field(
+        [], max_length=32, description="Only images with all these `key=value` in their metadata."
+    )
+    min_score: float | None = Field(
+        None, allow_inf_nan=False, description="Leave out matches that score less."
+    )
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="How many matches to skip, for paging.")
+    collapse: bool = Field(False, description="Show only the best of each set of near-duplicates.")
+
+
+class Match(Image):
+    score: float = Field(
+        description="Higher is better, and 1 is the picture itself.", examples=[0.71]
+    )
+    region: list[float] | None = Field(
+        description="`[left, top, right, bottom]` in the upright original, if a part matched.",
+        examples=[None],
+    )
+
+
+class Matches(BaseModel):
+    collection: str = Field(examples=["default"])
+    backbone: str = Field(examples=["siglip2"])
+    took_ms: float = Field(examples=[38.2])
+    incomplete: bool = Field(
+        description="Whether some pictures are not indexed yet.", examples=[False]
+    )
+    pending: int = Field(description="How many of them are known so far.")
+    next_offset: int | None = Field(
+        description="The `offset` of the next page, if there is one.", examples=[20]
+    )
+    matches: list[Match]
+
+
+@router.post("/search", summary="Search a collection")
+async def post_search(
+    form: Annotated[SearchForm, Form(media_type="multipart/form-data")],
+    here: Here,
+    request: Request,
+) -> Matches:
+    """Rank a collection's pictures by what the query shows, best first.
+
+    Pictures, a box, text and stored examples all combine, and so do the filters.
+
+        curl -H "Authorization: Bearer $TOKEN" -F image=@sketch.png -F k=5 localhost:8000/search
+    """
+    asked = Search(
+        collection=form.collection,
+        pictures=[each.file for each in form.image],
+        box=parse_box(form.box),
+        text=form.text,
+        like=form.like,
+        unlike=form.unlike,
+        unlike_pictures=[each.file for each in form.unlike_image],
+        match=form.match,
+        filter=Filter.parse(form.folder, form.tag, form.meta),
+        k=form.k,
+        offset=form.offset,
+        min_score=form.min_score,
+        collapse=form.collapse,
+    )
+    answer = await to_thread.run_sync(search, here.service, asked, limiter=here.search_threads)
+    for stage, seconds in answer.seconds.items():
+        here.metrics.stages.labels(stage).observe(seconds)
+    links = Links(request)
+    return Matches(
+        **answer.summary(),
+        matches=[
+            Match(**links.fields(each.image), score=each.score, region=each.region)
+            for each in answer.matches
+        ],
+        took_ms=round(1000 * (time.perf_counter() - request.state.started), 1),
+    )

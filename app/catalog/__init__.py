@@ -1,0 +1,1 @@
+"""Collections and their images: what users create, read, change and delete."""

@@ -1,0 +1,58 @@
+"""An image's file and its renditions."""
+
+import io
+from typing import Any, BinaryIO
+
+from sqlalchemy import Row, select
+
+from app.errors import NotFound
+from app.ingest.describing import THUMBNAIL_SIDE
+from app.ingest.folders import open_within
+from app.service import Service
+from app.storage.files import content_hash
+from app.storage.revisions import Collection
+from app.storage.tables import PRESENT, images
+from models.pictures.decoding import decode, to_jpeg
+
+PREVIEW_SIDE = 1600  # px; a preview has at least the area of this square, however long it is
+JPEG_MAX_SIDE = 65_000
+
+
+def visible_image(service: Service, image_id: int) -> Row[Any]:
+    with service.database.read() as connection:
+        row = connection.execute(select(images).where(images.c.id == image_id)).first()
+    if row is None or row.status not in PRESENT:
+        raise NotFound(f"There is no image {image_id}.")
+    return row
+
+
+def open_image(service: Service, collection: Collection, row: Row[Any]) -> BinaryIO:
+    if row.uploaded:
+        return service.data.upload(row.hash).open("rb")
+    if collection.folder is None or row.path is None:
+        raise FileNotFoundError(row.name)
+    return open_within(collection.folder, row.path)
+
+
+def original(service: Service, row: Row[Any]) -> BinaryIO:
+    try:
+        return open_image(service, service.collection(row.collection_id), row)
+    except OSError:
+        raise NotFound(f"The file of image {row.id} cannot be read just now.") from None
+
+
+def preview(service: Service, file: BinaryIO) -> BinaryIO:
+    picture = decode(file, service.settings.max_pixels, side=PREVIEW_SIDE)
+    return io.BytesIO(to_jpeg(picture.image, JPEG_MAX_SIDE))
+
+
+def thumbnail(service: Service, row: Row[Any]) -> bytes:
+    """Thumbnails are a cache: one that is absent, or that a crash cut short, is made again."""
+    path = service.data.thumbnail(row.hash) if row.hash else None
+    if path and path.exists() and (jpeg := path.read_bytes()).endswith(b"\xff\xd9"):
+        return jpeg
+    with original(service, row) as file:
+        jpeg = to_jpeg(decode(file, service.settings.max_pixels).image, THUMBNAIL_SIDE)
+        if content_hash(file) == row.hash:
+            service.data.store_thumbnail(row.hash, jpeg)
+    return jpeg

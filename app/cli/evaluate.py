@@ -1,0 +1,57 @@
+"""`inkseek eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli.options import AsJson, MatchKind
+
+
+def evaluate(
+    gallery: Annotated[Path, Argument(help="Pictures in one folder a label.")],
+    queries: Annotated[
+        Path | None, Argument(help="The same; without it, each gallery picture queries the others.")
+    ] = None,
+    backbones: Annotated[
+        list[str] | None, Option("--backbone", "-b", help="Repeat it to compare several.")
+    ] = None,
+    match: MatchKind = "subject",
+    as_json: AsJson = False,
+) -> None:
+    """Measure backbones on labelled pictures, leaving your collections alone."""
+    from app import evaluation
+    from app.cli.output import print_json, print_table, progress_bar, say
+    from app.service import open_backbones
+    from app.settings import Settings
+    from models.backbones.registry import DEFAULT
+
+    settings, sets, results = Settings(), evaluation.Sets(gallery, queries), []
+    shelf = open_backbones(settings, bulk=True)
+    names = list(dict.fromkeys(backbones or [DEFAULT]))
+    for name in names:
+        shelf[name].load()  # so that a wrong name or absent weights fail before the long work
+    for name in names:
+        with progress_bar() as show:
+            results.append(evaluation.evaluate(settings, shelf, sets, name, match, show))
+
+    for each in results:
+        if each.gallery_failed or each.queries_failed or each.queries_unmatched:
+            say(
+                f"{each.backbone}: {each.gallery_failed} gallery pictures failed, {each.queries_failed} queries "
+                f"failed and count as misses, and {each.queries_unmatched} had nothing to find and are left out."
+            )
+    if as_json:
+        print_json(results)
+    else:
+        print_table(
+            ("backbone", "mAP", "top-1", "top-5", "top-10", "ms/picture"),
+            (
+                (
+                    each.backbone,
+                    *(f"{share:.3f}" for share in (each.map, each.top1, each.top5, each.top10)),
+                    each.ms_per_picture,
+                )
+                for each in results
+            ),
+        )

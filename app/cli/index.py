@@ -1,0 +1,78 @@
+"""`inkseek index`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from app.cli.jobs import wait_for
+from app.cli.options import BackboneName, CollectionName, Moved, open_service
+
+if TYPE_CHECKING:
+    from app.jobs.queue import JobInfo
+    from app.service import Service
+
+
+def index(
+    folder: Annotated[Path | None, Argument(help="Needed the first time only.")] = None,
+    collection: CollectionName = "default",
+    backbone: BackboneName = None,
+    moved: Moved = False,
+) -> None:
+    """Bring a collection up to date with FOLDER, then exit."""
+    from app.catalog.collections import collection_info
+    from app.cli.output import say
+    from app.errors import Refusal
+    from app.ingest.indexing import adapt_to_installation, request_index
+
+    os.nice(5)  # a server beside this process stays quick
+    with open_service(bulk=True) as service:
+        if folder is None:
+            service.collection(collection)
+        reindex = prepare_collection(service, collection, folder, backbone, moved, load=True)
+        adapt_to_installation(service, service.collection(collection))
+        if reindex:
+            wait_for(service, reindex)
+        wait_for(service, request_index(service, service.collection(collection)))
+        info = collection_info(service, collection)
+    print(
+        f"{info.name}: {info.images} images on {info.backbone}, {info.failed} failed, {info.missing} missing."
+    )
+    if info.failed:
+        say("`inkseek images list --status failed` gives the reasons.")
+    if info.skipped:
+        say(
+            "Not pictures: "
+            + ", ".join(f"{count} {kind}" for kind, count in info.skipped.items())
+            + "."
+        )
+    if info.folder_problem:
+        raise Refusal(info.folder_problem)
+
+
+def prepare_collection(
+    service: "Service",
+    name: str,
+    folder: Path | None,
+    backbone: str | None,
+    moved: bool,
+    load: bool,
+) -> "JobInfo | None":
+    """Create the collection, or give it this folder; and start a re-index if the backbone differs."""
+    from app.catalog.collections import create_collection, set_folder
+    from app.errors import NotFound
+    from app.ingest.indexing import request_reindex
+
+    try:
+        collection = service.collection(name)
+    except NotFound:
+        create_collection(service, name, backbone, folder, load)
+        return None
+    if folder:
+        set_folder(service, name, folder, moved)
+    return (
+        request_reindex(service, name, backbone)
+        if backbone not in (None, collection.live.backbone)
+        else None
+    )

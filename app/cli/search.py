@@ -1,0 +1,97 @@
+"""`inkseek search`."""
+
+import io
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+from typer import Argument, Option
+
+from app.cli.options import (
+    AsJson,
+    CollectionName,
+    InFolder,
+    MatchKind,
+    WithTags,
+    WithValues,
+    open_service,
+)
+
+
+def search(
+    images: Annotated[
+        list[Path] | None, Argument(metavar="[IMAGE]...", help="Example pictures.")
+    ] = None,
+    text: Annotated[
+        str, Option("--text", "-t", help="Words, alone or to steer the pictures.")
+    ] = "",
+    collection: CollectionName = "default",
+    k: Annotated[int, Option("-k", min=1, max=1000, help="How many matches to print.")] = 20,
+    match: MatchKind = "subject",
+    box: Annotated[
+        str, Option(metavar="L,T,R,B", help="Search with this part of the picture.")
+    ] = "",
+    like: Annotated[
+        list[int] | None, Option(metavar="ID", help="A stored image as an example. Repeatable.")
+    ] = None,
+    unlike: Annotated[
+        list[int] | None, Option(metavar="ID", help="A stored image to move away from. Repeatable.")
+    ] = None,
+    unlike_image: Annotated[
+        list[Path] | None, Option(help="A picture to move away from. Repeatable.")
+    ] = None,
+    folder: InFolder = "",
+    tag: WithTags = None,
+    meta: WithValues = None,
+    min_score: Annotated[float | None, Option(help="Leave out matches that score less.")] = None,
+    offset: Annotated[int, Option(min=0, max=9000, help="How many matches to skip.")] = 0,
+    collapse: Annotated[
+        bool, Option("--collapse", help="Show only the best of near-duplicates.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Rank a collection's pictures by what the query shows."""
+    from app.cli.output import print_json, print_table, say
+    from app.search import search as searching
+    from app.search.filters import Filter
+
+    with ExitStack() as stack:
+
+        def opened(path: Path) -> BinaryIO:
+            file = stack.enter_context(path.open("rb"))
+            return file if file.seekable() else io.BytesIO(file.read())
+
+        request = searching.Search(
+            collection=collection,
+            pictures=[opened(path) for path in images or ()],
+            box=searching.parse_box(box),
+            text=text,
+            like=like or (),
+            unlike=unlike or (),
+            unlike_pictures=[opened(path) for path in unlike_image or ()],
+            match=match,
+            filter=Filter.parse(folder, tag or (), meta or ()),
+            k=k,
+            offset=offset,
+            min_score=min_score,
+            collapse=collapse,
+        )
+        service = stack.enter_context(open_service())
+        started = time.perf_counter()
+        answer = searching.search(service, request)
+        took_ms = round(1000 * (time.perf_counter() - started), 1)
+
+    if answer.incomplete:
+        say(f"The collection is incomplete: {answer.pending} pictures are not indexed yet.")
+    if as_json:
+        matches = [
+            each.image.model_dump() | {"score": each.score, "region": each.region}
+            for each in answer.matches
+        ]
+        print_json(answer.summary() | {"took_ms": took_ms, "matches": matches})
+    else:
+        print_table(
+            ("score", "id", "name"),
+            ((f"{each.score:.3f}", each.image.id, each.image.name) for each in answer.matches),
+        )

@@ -1,0 +1,141 @@
+"""The two kinds of job: bringing a collection up to date, and building its next generation."""
+
+from sqlalchemy import delete, insert, select, update
+
+from app.errors import Conflict
+from app.ingest.backlog import work_off
+from app.ingest.scanning import scan
+from app.jobs import queue
+from app.jobs.leases import Lease
+from app.jobs.queue import JobInfo
+from app.service import Service
+from app.storage.descriptions import describes_image, settle, undescribed
+from app.storage.revisions import Collection, Generation, Revision, revise
+from app.storage.tables import Status, collections, descriptions, generations, images
+
+
+def request_index(service: Service, collection: Collection) -> JobInfo:
+    with service.database.write() as connection:
+        return queue.submit(connection, collection.id, "index")
+
+
+def request_reindex(service: Service, name: str, backbone: str | None) -> JobInfo:
+    collection = service.collection(name)
+    backbone = backbone or collection.live.backbone
+    fingerprint = service.backbones[backbone].fingerprint
+    with revise(service.database, collection.id) as revision:
+        if running := queue.active_reindex(revision.connection, collection.id):
+            if running.backbone == backbone:
+                return running
+            raise Conflict(
+                f"Job {running.id} is already re-indexing {name!r}. Wait for it, or cancel it."
+            )
+        generation = _add_generation(revision, backbone, fingerprint)
+        return queue.submit(revision.connection, collection.id, "reindex", generation.id)
+
+
+def adapt_to_installation(service: Service, collection: Collection) -> None:
+    """Act on what may have changed since the last run: weights, limits and extras."""
+    name = collection.live.backbone
+    fingerprint = service.backbones[name].fingerprint
+    if fingerprint != collection.live.fingerprint:
+        # No query can be described in the old way now, so the old generation cannot bridge the gap.
+        with revise(service.database, collection.id) as revision:
+            if revision.collection.live == collection.live:
+                _switch(revision, _add_generation(revision, name, fingerprint))
+    failures = (
+        select(images.c.id)
+        .join(descriptions, describes_image(fingerprint))
+        .where(
+            images.c.collection_id == collection.id,
+            images.c.status == Status.FAILED,
+            descriptions.c.retry,
+        )
+    )
+    with service.database.read() as connection:
+        retry = connection.scalars(failures).all()
+    if retry:
+        with revise(service.database, collection.id) as revision:
+            revision.connection.execute(
+                delete(descriptions).where(
+                    descriptions.c.retry, descriptions.c.fingerprint == fingerprint
+                )
+            )
+            settle(revision, fingerprint, retry)
+
+
+def run_index(service: Service, lease: Lease) -> None:
+    scan(service, service.collection(lease.collection_id), lease.pause)
+    # A re-index may switch the generation meanwhile, and then this selects nothing more.
+    while True:
+        live = service.collection(lease.collection_id).live
+        backlog = select(images).where(
+            images.c.collection_id == live.collection_id,
+            images.c.status == Status.PENDING,
+            select(collections.c.id).where(collections.c.generation_id == live.id).exists(),
+        )
+        work_off(service, lease, service.backbone_of(live), backlog)
+        if (collection := service.collection(lease.collection_id)).live == live:
+            break
+    if lease.done:
+        service.indexes.of(collection).maintain(at_once=False)
+
+
+def run_reindex(service: Service, lease: Lease) -> None:
+    with service.database.read() as connection:
+        row = connection.execute(
+            select(generations).where(generations.c.id == lease.generation_id)
+        ).first()
+    if row is None:
+        return  # the job was cancelled, or the collection deleted
+    generation = Generation(**row._asdict())
+    backbone = service.backbone_of(generation)
+    backbone.load()
+    live = None
+    while True:
+        # What failed under the old backbone may suit the new one, unless it could not be read.
+        backlog = undescribed(generation, Status.READY, Status.FAILED).where(
+            (images.c.status == Status.READY) | images.c.signature.is_not(None)
+        )
+        work_off(service, lease, backbone, backlog)
+        if live is None:
+            # Built from a moment when nothing is lacking, it gets the rest from the revision log.
+            with service.database.read() as connection:
+                if connection.execute(backlog.limit(1)).first():
+                    continue
+                live = service.indexes.blank(generation)
+                live.rebuild(connection)
+            live.maintain(at_once=True)
+            service.indexes.adopt(live)
+        with revise(service.database, lease.collection_id) as revision:
+            if revision.connection.execute(backlog.limit(1)).first():
+                continue
+            lease.finish(revision.connection)
+            _switch(revision, generation)
+            if revision.connection.execute(
+                undescribed(generation, Status.PENDING).limit(1)
+            ).first():
+                queue.submit(revision.connection, lease.collection_id, "index")
+        service.indexes.discard_retired()
+        return
+
+
+def _add_generation(revision: Revision, backbone: str, fingerprint: str) -> Generation:
+    row = {
+        "collection_id": revision.collection.id,
+        "backbone": backbone,
+        "fingerprint": fingerprint,
+    }
+    added = revision.connection.execute(insert(generations).returning(generations), row).one()
+    return Generation(**added._asdict())
+
+
+def _switch(revision: Revision, generation: Generation) -> None:
+    connection, collection = revision.connection, revision.collection
+    connection.execute(
+        update(collections)
+        .where(collections.c.id == collection.id)
+        .values(generation_id=generation.id)
+    )
+    connection.execute(delete(generations).where(generations.c.id == collection.live.id))
+    settle(revision, generation.fingerprint)

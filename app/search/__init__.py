@@ -1,0 +1,1 @@
+"""The one search function, and the indexes that it reads."""

@@ -1,0 +1,62 @@
+"""Every setting, with its help. Each is an `INKSEEK_*` environment variable."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from models.pictures.limits import MAX_PIXELS
+from models.runtimes.base import Device, Precision
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="INKSEEK_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("inkseek", appauthor=False),
+        description="The data folder: database, uploads, thumbnails, indexes and tokens.",
+    )
+    cache: Path = Field(
+        default_factory=lambda: platformdirs.user_cache_path("inkseek", appauthor=False),
+        description="Where compiled models are kept, for all data folders.",
+    )
+    database_url: SecretStr | None = Field(None, description="An SQLAlchemy URL for the database.")
+    weights: Path | None = Field(None, description="A folder of weights, one subfolder a backbone.")
+    device: Device = Field("auto", description="Where models run.")
+    precision: Precision = Field("auto", description="The lowest precision that models may use.")
+
+    admin_token: SecretStr | None = Field(None, description="Replaces the generated admin token.")
+    read_token: SecretStr | None = Field(None, description="Replaces the generated read token.")
+    roots: Annotated[tuple[Path, ...], NoDecode] = Field(
+        (), description="Folders under which the API may index, separated as in PATH."
+    )
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Other sites whose pages may call the API, separated by commas."
+    )
+    public_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Host names that a proxy gives a public server on loopback."
+    )
+
+    scan_seconds: PositiveFloat = Field(300, description="The time between scans of a folder.")
+    max_upload_mb: PositiveInt = Field(512, description="The size of one request.")
+    max_pixels: PositiveInt = Field(MAX_PIXELS, description="The size of one picture.")
+    max_batch: int = Field(500, ge=1, le=1000, description="Files in one upload.")
+    max_searches: PositiveInt = Field(64, description="Searches running or queued.")
+
+    @field_validator("roots", "cors_origins", "public_hosts", mode="before")
+    @classmethod
+    def _split(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, str):
+            return value
+        parts = value.split(os.pathsep if info.field_name == "roots" else ",")
+        return [part.strip() for part in parts if part.strip()]
+
+    @field_validator("data", "cache", "weights")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()

@@ -1,0 +1,1 @@
+"""SQL, which is the truth, and the files in the data folder."""

@@ -1,0 +1,80 @@
+"""The data folder's files. Uploads and thumbnails are named by their content's hash."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock
+
+PARTIAL = ".partial"
+
+
+class DataFolder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.database = root / "inkseek.db"
+        self.uploads = root / "uploads"
+        self.thumbnails = root / "thumbnails"
+        self.indexes = root / "indexes"
+        self.tokens = root / "tokens"
+        self.locks = root / "locks"
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.uploads, self.thumbnails, self.indexes, self.tokens, self.locks):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def upload(self, hash_: str) -> Path:
+        return self.uploads / hash_[:2] / hash_
+
+    def thumbnail(self, hash_: str) -> Path:
+        return self.thumbnails / hash_[:2] / f"{hash_}.jpg"
+
+    def index(self, generation_id: int) -> Path:
+        return self.indexes / f"{generation_id}.index"
+
+    def content_lock(self) -> FileLock:
+        """Held from storing an upload until its row commits, and while unused content is removed."""
+        return FileLock(self.locks / "content", poll_interval=0.005)
+
+    def store_upload(self, hash_: str, source: BinaryIO) -> None:
+        source.seek(0)
+        with replacing(self.upload(hash_), durable=True) as file:
+            shutil.copyfileobj(source, file)
+
+    def store_thumbnail(self, hash_: str, jpeg: bytes) -> None:
+        with replacing(self.thumbnail(hash_), durable=False) as file:
+            file.write(jpeg)
+
+
+def content_hash(file: BinaryIO) -> str:
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    file.seek(0)
+    return digest
+
+
+@contextmanager
+def replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
+    """Write a file, for its owner only, that appears whole or not at all."""
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}{PARTIAL}")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        for folder in path.parents[:2]:
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

@@ -1,0 +1,1 @@
+"""What produces each published figure. Run one with `python -m benchmarks.NAME`."""
