@@ -1,0 +1,1 @@
+"""Finds a fragment inside a larger picture. docs/regions.md has the method."""
