@@ -31,6 +31,7 @@ Progress = Callable[[str, int, int], None]  # what, done, total
 class Evaluation(BaseModel):
     backbone: str
     match: Match
+    regions: bool
     gallery: int
     queries: int
     map: float
@@ -44,22 +45,23 @@ class Evaluation(BaseModel):
 
 
 @dataclass(frozen=True)
-class Sets:
+class Trial:
     gallery: Path
     queries: Path | None
+    match: Match = "subject"
+    regions: bool = False
 
 
 def evaluate(
     settings: Settings,
     backbones: Backbones,
-    sets: Sets,
+    trial: Trial,
     backbone: str,
-    match: Match,
     progress: Progress,
 ) -> Evaluation:
     """It works in a data folder of its own, so the user's collections are left alone."""
-    if sets.queries and not sets.queries.is_dir():
-        raise Refusal(f"{sets.queries} is not a folder.")
+    if trial.queries and not trial.queries.is_dir():
+        raise Refusal(f"{trial.queries} is not a folder.")
     backbones[backbone].load()
     with (
         tempfile.TemporaryDirectory(prefix="inkseek-eval-") as scratch,
@@ -67,7 +69,7 @@ def evaluate(
             settings.model_copy(update={"data": Path(scratch), "database_url": None}), backbones
         ) as service,
     ):
-        collection = create_collection(service, "default", backbone, sets.gallery)
+        collection = create_collection(service, "default", backbone, trial.gallery, trial.regions)
         started = time.perf_counter()
         job = follow(
             service,
@@ -78,11 +80,11 @@ def evaluate(
         info = collection_info(service, collection.id)
         if job.error or not info.images:
             raise Refusal(
-                job.error or f"{sets.gallery} holds no pictures that {backbone} can describe."
+                job.error or f"{trial.gallery} holds no pictures that {backbone} can describe."
             )
         gallery = list_images(service, "default", [Status.READY], limit=info.images).images
         labels = {image.id: label_of(image.name) for image in gallery}
-        outcomes = list(_ask_all(service, sets.queries, labels, match, progress))
+        outcomes = list(_ask_all(service, trial.queries, labels, trial.match, progress))
 
     ranks = [each for each in outcomes if each is not None]
     if not ranks:
@@ -93,7 +95,8 @@ def evaluate(
     first = np.array([each[0] if len(each) else np.inf for each in ranks])
     return Evaluation(
         backbone=backbone,
-        match=match,
+        match=trial.match,
+        regions=trial.regions,
         gallery=len(labels),
         queries=len(ranks),
         map=round(float(np.mean([average_precision(each) for each in ranks])), 4),

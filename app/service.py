@@ -45,7 +45,7 @@ class Service:
 
     def backbone_of(self, generation: Generation) -> Backbone:
         """The backbone that made this generation, and no other version of it."""
-        backbone = self.backbones[generation.backbone]
+        backbone = self.backbones.get(generation.backbone, generation.regions)
         if backbone.fingerprint != generation.fingerprint:
             raise Unavailable(
                 f"The collection was described with other weights or another version of {generation.backbone}. "

@@ -28,6 +28,10 @@ class Hits:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __add__(self, later: "Hits") -> "Hits":
+        pairs = (self.ids, later.ids), (self.parts, later.parts), (self.scores, later.scores)
+        return Hits(*map(np.concatenate, pairs))
+
     def __getitem__(self, rows: slice | NDArray[np.bool_] | Ids) -> "Hits":
         return Hits(self.ids[rows], self.parts[rows], self.scores[rows])
 

@@ -13,8 +13,11 @@ from index.faiss_index import FaissIndex, Frozen
 
 FORMAT = 1
 
+Arrays = dict[str, NDArray[Any]]
 
-def write_index(file: BinaryIO, frozen: Frozen, stamp: dict[str, Any]) -> None:
+
+def write_index(file: BinaryIO, frozen: Frozen, stamp: dict[str, Any], extras: Arrays) -> None:
+    """`extras` are kept beside the vectors, under the same stamp."""
     source = frozen.source
     with zipfile.ZipFile(file, "w") as archive:
         count = 0
@@ -23,7 +26,10 @@ def write_index(file: BinaryIO, frozen: Frozen, stamp: dict[str, Any]) -> None:
             _write(archive, f"vectors{count}", halves)
         if frozen.sieve is not None:
             _write(archive, "sieve", frozen.sieve)
+        for name, array in extras.items():
+            _write(archive, f"extra/{name}", array)
         header = {
+            "extras": list(extras),
             "format": FORMAT,
             "stamp": stamp,
             "dimension": source.rows.dimension,
@@ -34,8 +40,8 @@ def write_index(file: BinaryIO, frozen: Frozen, stamp: dict[str, Any]) -> None:
         archive.writestr("header", json.dumps(header))
 
 
-def read_index(path: Path) -> tuple[FaissIndex, dict[str, Any]] | None:
-    """The index and the stamp that it was written with, or None if it is absent or damaged."""
+def read_index(path: Path) -> tuple[FaissIndex, dict[str, Any], Arrays] | None:
+    """The index, its stamp and its extras, or None if it is absent or damaged."""
     try:
         with zipfile.ZipFile(path) as archive:
             header = json.loads(archive.read("header"))
@@ -48,7 +54,11 @@ def read_index(path: Path) -> tuple[FaissIndex, dict[str, Any]] | None:
             index.rows.reserve(header["rows"] * 9 // 8)
             for number in range(1, header["chunks"] + 1):
                 index.append(_read(archive, f"ids{number}"), _read(archive, f"vectors{number}"))
-            return index, header["stamp"]
+            return (
+                index,
+                header["stamp"],
+                {name: _read(archive, f"extra/{name}") for name in header["extras"]},
+            )
     except Exception:  # damage shows as almost any exception, and the remedy is always to rebuild
         return None
 

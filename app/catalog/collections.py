@@ -21,6 +21,9 @@ NAME = r"^\w(?:[\w. -]{0,62}[\w.-])?$"
 class CollectionInfo(BaseModel):
     name: str = Field(examples=["default"])
     backbone: str = Field(examples=["siglip2"])
+    regions: bool = Field(
+        description="Whether it finds a query inside larger pictures.", examples=[False]
+    )
     images: int = Field(description="How many can be searched.", examples=[630])
     pending: int = Field(description="How many wait to be described.")
     failed: int
@@ -47,6 +50,7 @@ def collection_info(service: Service, key: str | int) -> CollectionInfo:
             "images": counts[Status.READY],
             "name": collection.name,
             "backbone": collection.live.backbone,
+            "regions": collection.live.regions,
             "skipped": collection.skipped,
             "folder": collection.folder and display_name(os.fsencode(collection.folder)),
             "folder_problem": collection.folder_problem,
@@ -59,6 +63,7 @@ def create_collection(
     name: str,
     backbone: str | None = None,
     folder: Path | None = None,
+    regions: bool = False,
     load: bool = True,
 ) -> Collection:
     """`load` fails here, and creates nothing, if the backbone's weights cannot be had."""
@@ -70,7 +75,7 @@ def create_collection(
     stored_folder = folder and _stored_folder(service, folder)
     if load:
         service.backbones[backbone].load()
-    fingerprint = service.backbones[backbone].fingerprint
+    fingerprint = service.backbones.get(backbone, regions).fingerprint
     with service.database.write() as connection:
         if connection.scalar(select(collections.c.id).where(collections.c.name == name)):
             raise Conflict(f"There is already a collection {name!r}.")
@@ -87,6 +92,7 @@ def create_collection(
         generation = {
             "collection_id": collection_id,
             "backbone": backbone,
+            "regions": regions,
             "fingerprint": fingerprint,
         }
         generation_id = connection.scalar(

@@ -23,6 +23,9 @@ class ImageInfo(BaseModel):
     name: str = Field(
         description="The path within the folder, or the upload's name.", examples=["cats/tom.png"]
     )
+    page: int | None = Field(
+        description="From 1, in a file that holds several pictures.", examples=[None]
+    )
     external_id: str | None = Field(description="The caller's own id for an upload.")
     width: int | None = Field(examples=[640])
     height: int | None = Field(examples=[480])
@@ -33,6 +36,10 @@ class ImageInfo(BaseModel):
     error: str | None = Field(description="Why a failed image failed.")
     tags: list[str]
     metadata: dict[str, Any]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, page {self.page}" if self.page else self.name
 
 
 class ImagePage(BaseModel):
@@ -48,7 +55,7 @@ _BY_IDS = _INFO.add_columns(images.c.collection_id).where(
 
 
 def image_info(row: Row[Any]) -> ImageInfo:
-    return ImageInfo.model_validate(row._asdict())
+    return ImageInfo.model_validate(row._asdict() | {"page": row.page or None})
 
 
 def ready_images(

@@ -1,15 +1,16 @@
 """An image's file and its renditions."""
 
 import io
+import os
 from typing import Any, BinaryIO
 
 from sqlalchemy import Row, select
 
 from app.errors import NotFound
 from app.ingest.describing import THUMBNAIL_SIDE
-from app.ingest.folders import open_within
+from app.ingest.folders import open_within, signature
 from app.service import Service
-from app.storage.files import content_hash
+from app.storage.files import Content, content_hash
 from app.storage.revisions import Collection
 from app.storage.tables import PRESENT, images
 from models.pictures.decoding import decode, to_jpeg
@@ -34,6 +35,12 @@ def open_image(service: Service, collection: Collection, row: Row[Any]) -> Binar
     return open_within(collection.folder, row.path)
 
 
+def current_hash(row: Row[Any], file: BinaryIO) -> str:
+    """Without reading the file if it is as it was, which a long comic would be once a page."""
+    unchanged = row.hash and row.signature == signature(os.fstat(file.fileno()))
+    return row.hash if unchanged else content_hash(file)
+
+
 def original(service: Service, row: Row[Any]) -> BinaryIO:
     try:
         return open_image(service, service.collection(row.collection_id), row)
@@ -41,18 +48,21 @@ def original(service: Service, row: Row[Any]) -> BinaryIO:
         raise NotFound(f"The file of image {row.id} cannot be read just now.") from None
 
 
-def preview(service: Service, file: BinaryIO) -> BinaryIO:
-    picture = decode(file, service.settings.max_pixels, side=PREVIEW_SIDE)
+def preview(service: Service, file: BinaryIO, page: int) -> BinaryIO:
+    picture = decode(file, service.settings.max_pixels, side=PREVIEW_SIDE, page=page)
     return io.BytesIO(to_jpeg(picture.image, JPEG_MAX_SIDE))
 
 
 def thumbnail(service: Service, row: Row[Any]) -> bytes:
     """Thumbnails are a cache: one that is absent, or that a crash cut short, is made again."""
-    path = service.data.thumbnail(row.hash) if row.hash else None
+    content = Content(row.hash, row.page)
+    path = service.data.thumbnail(content) if row.hash else None
     if path and path.exists() and (jpeg := path.read_bytes()).endswith(b"\xff\xd9"):
         return jpeg
     with original(service, row) as file:
-        jpeg = to_jpeg(decode(file, service.settings.max_pixels).image, THUMBNAIL_SIDE)
-        if content_hash(file) == row.hash:
-            service.data.store_thumbnail(row.hash, jpeg)
+        jpeg = to_jpeg(
+            decode(file, service.settings.max_pixels, page=row.page).image, THUMBNAIL_SIDE
+        )
+        if current_hash(row, file) == row.hash:
+            service.data.store_thumbnail(content, jpeg)
     return jpeg

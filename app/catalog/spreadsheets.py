@@ -53,7 +53,7 @@ def import_csv(
         known = select(images.c.id, images.c.name).where(
             images.c.collection_id == revision.collection.id
         )
-        names = _Names(revision.collection, revision.connection.execute(known).tuples().all())
+        names = _Names(revision.collection, revision.connection.execute(known).all())
         for wanted, entry in entries.items():
             ids = names.find(wanted, entry.line)
             if not ids:
@@ -145,20 +145,20 @@ class _Names:
     def __init__(self, collection: Collection, known: Sequence[tuple[int, str]]) -> None:
         self._prefix = _plain(f"{collection.folder}/")
         self._whole: defaultdict[str, list[int]] = defaultdict(list)
-        self._bare: defaultdict[str, list[int]] = defaultdict(list)
+        self._bare: defaultdict[str, set[str]] = defaultdict(set)
         for image_id, name in known:
             self._whole[_plain(name)].append(image_id)
-            self._bare[_plain(name).rpartition("/")[2]].append(image_id)
+            self._bare[_plain(name).rpartition("/")[2]].add(_plain(name))
 
     def find(self, name: str, line: int) -> list[int]:
         plain = _plain(name).removeprefix(self._prefix).removeprefix("./")
         if plain in self._whole:
             return self._whole[plain]
-        if len(ids := self._bare.get(plain, [])) > 1:
+        if len(names := self._bare.get(plain, set())) > 1:
             raise Refusal(
-                f"Line {line}: {len(ids)} images are called {name}. Give its path within the folder."
+                f"Line {line}: {len(names)} files are called {name}. Give its path within the folder."
             )
-        return ids
+        return [image_id for whole in names for image_id in self._whole[whole]]
 
 
 def _plain(name: str) -> str:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from app.jobs.runner import follow
 from app.service import Service
 from app.storage.database import batches
 from app.storage.descriptions import settle, undescribed
-from app.storage.files import PARTIAL, content_hash
+from app.storage.files import PARTIAL, Content, content_hash
 from app.storage.revisions import Collection, revise
 from app.storage.sweep import sweep
 from app.storage.tables import PRESENT, Status, descriptions, images
@@ -53,8 +53,9 @@ def _uploads(service: Service, collection: Collection) -> Iterator[Drift]:
         rows = connection.execute(
             uploads.where(images.c.collection_id == collection.id, images.c.uploaded)
         ).all()
+    holds = cache(_holds)  # the pages of one upload share a file
     for row in rows:
-        intact = _holds(service.data.upload(row.hash), row.hash)
+        intact = holds(service.data.upload(row.hash), row.hash)
         if row.status in PRESENT and not intact:
             what = f"the upload {row.name} is lost or damaged. It goes missing until it is uploaded again."
             yield Drift(what, partial(_set_status, service, collection, [row.id], Status.MISSING))
@@ -115,7 +116,7 @@ def _thumbnails(service: Service, collection: Collection) -> Iterator[Drift]:
         bare = [
             row
             for row in connection.execute(ready)
-            if not service.data.thumbnail(row.hash).exists()
+            if not service.data.thumbnail(Content(row.hash, row.page)).exists()
         ]
     if bare:
         yield Drift(
@@ -136,7 +137,7 @@ def _index_file(service: Service, collection: Collection) -> Iterator[Drift]:
         truth.maintain(at_once=True)
 
     if found and usable:
-        if not _same(found[0], truth.index):
+        if not _same(found[0].vectors, truth.index):
             yield Drift("the index file disagrees with the database.", mend)
     elif len(truth.index):
         yield Drift("the index file is absent, damaged or from another database.", mend)
@@ -175,15 +176,22 @@ def _leftovers(service: Service) -> Iterator[Drift]:
     ]:
         what = f"{len(strays)} uploaded files belong to no image. Mending moves them to {data.root / 'recovered'}."
         yield Drift(what, partial(_set_aside, service, strays))
-    thumbnails = {path.stem for path in whole if path.is_relative_to(data.thumbnails)}
+    thumbnails = {
+        path: path.name.partition(".")[0] for path in whole if path.is_relative_to(data.thumbnails)
+    }
     if (
-        unused := (described | thumbnails)
+        unused := {*described, *thumbnails.values()}
         - {user.hash for user in users}
         - {path.name for path in strays if path.exists()}
     ):
         yield Drift(
             f"{len(unused)} descriptions or thumbnails belong to no image.",
-            partial(sweep, service.database, data, unused),
+            partial(
+                _drop,
+                service,
+                unused,
+                [path for path, hash_ in thumbnails.items() if hash_ in unused],
+            ),
         )
     old = time.time() - ABANDONED_SECONDS
     if drafts := [
@@ -195,6 +203,12 @@ def _leftovers(service: Service) -> Iterator[Drift]:
             f"{len(drafts)} files were left half written.",
             lambda: [path.unlink() for path in drafts],
         )
+
+
+def _drop(service: Service, hashes: set[str], thumbnails: list[Path]) -> None:
+    sweep(service.database, service.data, hashes)
+    for path in thumbnails:
+        path.unlink(missing_ok=True)
 
 
 def _set_aside(service: Service, strays: list[Path]) -> None:

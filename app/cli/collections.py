@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from app.cli.jobs import wait_for
-from app.cli.options import AsJson, BackboneName, open_service
+from app.cli.options import AsJson, BackboneName, Regions, open_service
 
 group = typer.Typer(help="Create, inspect, re-index and delete collections.", no_args_is_help=True)
 
@@ -42,6 +42,7 @@ def show(name: Name = "default") -> None:
 def create(
     name: Name,
     backbone: BackboneName = None,
+    regions: Regions = None,
     folder: Annotated[
         Path | None, Option(help="A folder for the server or `inkseek index` to follow.")
     ] = None,
@@ -50,7 +51,7 @@ def create(
     from app.catalog.collections import create_collection
 
     with open_service() as service:
-        print(f"Created {create_collection(service, name, backbone, folder).name}.")
+        print(f"Created {create_collection(service, name, backbone, folder, bool(regions)).name}.")
 
 
 @group.command()
@@ -65,12 +66,12 @@ def delete(name: Name, yes: Annotated[bool, Option("--yes", help="Do not ask.")]
 
 
 @group.command()
-def reindex(name: Name = "default", backbone: BackboneName = None) -> None:
+def reindex(name: Name = "default", backbone: BackboneName = None, regions: Regions = None) -> None:
     """Build a collection's next generation, with the same backbone or another."""
     from app.ingest.indexing import request_reindex
 
     with open_service(bulk=True) as service:
-        wait_for(service, request_reindex(service, name, backbone))
+        wait_for(service, request_reindex(service, name, backbone, regions))
 
 
 @group.command()
@@ -94,7 +95,7 @@ def duplicates(name: Name = "default", as_json: AsJson = False) -> None:
         print_json(found)
     else:
         rows = (
-            (number, each.id, each.name)
+            (number, each.id, each.title)
             for number, copies in enumerate(found.groups, start=1)
             for each in copies
         )

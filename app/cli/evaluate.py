@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from app.cli.options import AsJson, MatchKind
+from app.cli.options import AsJson, MatchKind, Regions
 
 
 def evaluate(
@@ -17,6 +17,7 @@ def evaluate(
         list[str] | None, Option("--backbone", "-b", help="Repeat it to compare several.")
     ] = None,
     match: MatchKind = "subject",
+    regions: Regions = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure backbones on labelled pictures, leaving your collections alone."""
@@ -26,14 +27,18 @@ def evaluate(
     from app.settings import Settings
     from models.backbones.registry import DEFAULT
 
-    settings, sets, results = Settings(), evaluation.Sets(gallery, queries), []
+    settings, trial, results = (
+        Settings(),
+        evaluation.Trial(gallery, queries, match, bool(regions)),
+        [],
+    )
     shelf = open_backbones(settings, bulk=True)
     names = list(dict.fromkeys(backbones or [DEFAULT]))
     for name in names:
         shelf[name].load()  # so that a wrong name or absent weights fail before the long work
     for name in names:
         with progress_bar() as show:
-            results.append(evaluation.evaluate(settings, shelf, sets, name, match, show))
+            results.append(evaluation.evaluate(settings, shelf, trial, name, show))
 
     for each in results:
         if each.gallery_failed or each.queries_failed or each.queries_unmatched:

@@ -108,7 +108,7 @@ def list_(
     print_table(
         ("id", "status", "name", "tags", "error"),
         (
-            (each.id, each.status, each.name, ", ".join(each.tags), each.error)
+            (each.id, each.status, each.title, ", ".join(each.tags), each.error)
             for each in page.images
         ),
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from app.cli.jobs import wait_for
-from app.cli.options import BackboneName, CollectionName, Moved, open_service
+from app.cli.options import BackboneName, CollectionName, Moved, Regions, open_service
 
 if TYPE_CHECKING:
     from app.jobs.queue import JobInfo
@@ -18,6 +18,7 @@ def index(
     folder: Annotated[Path | None, Argument(help="Needed the first time only.")] = None,
     collection: CollectionName = "default",
     backbone: BackboneName = None,
+    regions: Regions = None,
     moved: Moved = False,
 ) -> None:
     """Bring a collection up to date with FOLDER, then exit."""
@@ -30,7 +31,9 @@ def index(
     with open_service(bulk=True) as service:
         if folder is None:
             service.collection(collection)
-        reindex = prepare_collection(service, collection, folder, backbone, moved, load=True)
+        reindex = prepare_collection(
+            service, collection, folder, backbone, regions, moved, load=True
+        )
         adapt_to_installation(service, service.collection(collection))
         if reindex:
             wait_for(service, reindex)
@@ -56,6 +59,7 @@ def prepare_collection(
     name: str,
     folder: Path | None,
     backbone: str | None,
+    regions: bool | None,
     moved: bool,
     load: bool,
 ) -> "JobInfo | None":
@@ -67,12 +71,12 @@ def prepare_collection(
     try:
         collection = service.collection(name)
     except NotFound:
-        create_collection(service, name, backbone, folder, load)
+        create_collection(service, name, backbone, folder, bool(regions), load)
         return None
     if folder:
         set_folder(service, name, folder, moved)
-    return (
-        request_reindex(service, name, backbone)
-        if backbone not in (None, collection.live.backbone)
-        else None
+    is_as_asked = backbone in (None, collection.live.backbone) and regions in (
+        None,
+        collection.live.regions,
     )
+    return None if is_as_asked else request_reindex(service, name, backbone, regions)

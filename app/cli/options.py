@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 
 CollectionName = Annotated[str, Option("--collection", "-c", help="The collection's name.")]
 BackboneName = Annotated[str | None, Option("--backbone", "-b", help="One of `inkseek backbones`.")]
+Regions = Annotated[
+    bool | None, Option("--regions/--no-regions", help="Also find a query inside larger pictures.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Moved = Annotated[bool, Option("--moved", help="The collection's folder has moved to FOLDER.")]
 MatchKind = Annotated[

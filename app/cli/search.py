@@ -4,7 +4,7 @@ import io
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Argument, Option
 
@@ -17,6 +17,9 @@ from app.cli.options import (
     WithValues,
     open_service,
 )
+
+if TYPE_CHECKING:
+    from app.search.search import Found
 
 
 def search(
@@ -85,13 +88,16 @@ def search(
     if answer.incomplete:
         say(f"The collection is incomplete: {answer.pending} pictures are not indexed yet.")
     if as_json:
-        matches = [
-            each.image.model_dump() | {"score": each.score, "region": each.region}
-            for each in answer.matches
-        ]
+        matches = [each.image.model_dump() | each.placing() for each in answer.matches]
         print_json(answer.summary() | {"took_ms": took_ms, "matches": matches})
-    else:
-        print_table(
-            ("score", "id", "name"),
-            ((f"{each.score:.3f}", each.image.id, each.image.name) for each in answer.matches),
-        )
+        return
+    rows = [
+        [f"{each.score:.3f}", each.image.id, each.image.title, _where(each)]
+        for each in answer.matches
+    ]
+    print_table(("score", "id", "name", "region" if any(row[3] for row in rows) else ""), rows)
+
+
+def _where(found: "Found") -> str:
+    box = ",".join(f"{edge:.0f}" for edge in found.region or ())
+    return f"{box} (verified)" if found.verified else box

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from app.cli.index import prepare_collection
-from app.cli.options import BackboneName, CollectionName, Moved, open_service
+from app.cli.options import BackboneName, CollectionName, Moved, Regions, open_service
 
 if TYPE_CHECKING:
     from app.service import Service
@@ -24,12 +24,13 @@ def serve(
     public: Annotated[bool, Option("--public", help="Let anyone search without a token.")] = False,
     collection: CollectionName = "default",
     backbone: BackboneName = None,
+    regions: Regions = None,
     moved: Moved = False,
 ) -> None:
     """Serve the page and the API, indexing FOLDER in the background."""
     service = open_service()
-    if folder or backbone or not service.collections():
-        prepare_collection(service, collection, folder, backbone, moved, load=False)
+    if folder or backbone or regions is not None or not service.collections():
+        prepare_collection(service, collection, folder, backbone, regions, moved, load=False)
     _run(service, host, port, public, collection)
 
 
@@ -44,7 +45,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     data = settings.data / "demo"
     service = Service(settings.model_copy(update={"data": data, "database_url": None}))
     write_samples(data / "pictures")
-    prepare_collection(service, "default", data / "pictures", None, moved=True, load=False)
+    prepare_collection(service, "default", data / "pictures", None, None, moved=True, load=False)
     print(CREDIT)
     _run(service, host, port, public=True, collection="default")
 

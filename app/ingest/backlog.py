@@ -6,23 +6,25 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO
 
-from sqlalchemy import Row, Select, func, select, update
+from sqlalchemy import ColumnElement, Row, Select, func, select, update
 
-from app.catalog.originals import open_image
+from app.catalog.originals import current_hash, open_image
 from app.errors import Unavailable
 from app.ingest.describing import describe_new, keep
 from app.ingest.folders import absence, signature
-from app.jobs.leases import Lease
+from app.ingest.pages import page_in, spread
+from app.jobs.leases import Errand
 from app.service import Service
 from app.storage.database import batches
 from app.storage.descriptions import Described, settle
-from app.storage.files import content_hash
+from app.storage.files import Content
 from app.storage.revisions import Collection, revise
-from app.storage.tables import PRESENT, Status, images
+from app.storage.tables import PRESENT, Status, collections, images
 from models.backbones.base import Backbone
+from models.pictures.pages import count_pages
 
 COMMIT_SECONDS = 0.5
 CHANGING = "The file changed while it was being read."
@@ -34,23 +36,42 @@ class Reading:
 
     row: Row[Any]
     columns: dict[str, Any]
+    content: Content | None = None  # unless it could not be read
+    pages: int = 0
     outcome: Described | None = None
 
 
-def work_off(service: Service, lease: Lease, backbone: Backbone, backlog: Select[Any]) -> None:
+def describe_pending(service: Service, errand: Errand, *conditions: ColumnElement[bool]) -> None:
+    """With the live backbone, and with the next one if a re-index switches it meanwhile."""
+    described_for = None
+    while (live := service.collection(errand.collection_id).live) != described_for:
+        is_still_live = (
+            select(collections.c.id).where(collections.c.generation_id == live.id).exists()
+        )
+        pending = images.c.collection_id == live.collection_id, images.c.status == Status.PENDING
+        work_off(
+            service,
+            errand,
+            service.backbone_of(live),
+            select(images).where(*pending, is_still_live, *conditions),
+        )
+        described_for = live
+
+
+def work_off(service: Service, errand: Errand, backbone: Backbone, backlog: Select[Any]) -> None:
     """Describe the images that `backlog` selects, until it selects none."""
     while waiting := _count(service, backlog):
-        lease.expect(waiting)
-        collection = service.collection(lease.collection_id)
+        errand.expect(waiting)
+        collection = service.collection(errand.collection_id)
         readings: list[Reading] = []
         due = time.monotonic() + COMMIT_SECONDS
         for batch in _read_all(service, collection, backbone, _rows(service, backlog)):
-            lease.pause()
+            errand.pause()
             readings += batch
             if time.monotonic() >= due:
-                _commit(service, lease, readings)
+                _commit(service, errand, readings)
                 readings, due = [], time.monotonic() + COMMIT_SECONDS
-        _commit(service, lease, readings)
+        _commit(service, errand, readings)
 
 
 def _count(service: Service, backlog: Select[Any]) -> int:
@@ -99,32 +120,33 @@ def _read(
         for row in rows:
             try:
                 file = stack.enter_context(open_image(service, collection, row))
-                status = os.fstat(file.fileno())
-                columns = {
-                    "hash": content_hash(file),
-                    "signature": signature(status),
-                    "size": status.st_size,
-                }
-                if row.uploaded and columns["hash"] != row.hash:
-                    raise FileNotFoundError(row.name)  # the stored bytes are not the upload's
-                opened.append((Reading(row, columns), file))
+                opened.append((_identify(row, file), file))
             except OSError as error:
                 readings.append(_unreadable(collection, row, error))
         try:
             outcomes = describe_new(
-                service, backbone, {reading.columns["hash"]: file for reading, file in opened}
+                service, backbone, {each.content: file for each, file in opened if each.content}
             )
         except OSError as error:
             return readings + [_unreadable(collection, reading.row, error) for reading, _ in opened]
-        by_hash = {outcome.hash: outcome for outcome in outcomes}
+        by_content: dict[Content | None, Described] = {
+            outcome.content: outcome for outcome in outcomes
+        }
         for reading, file in opened:
             if signature(os.fstat(file.fileno())) == reading.columns["signature"]:
-                readings.append(
-                    Reading(reading.row, reading.columns, by_hash.get(reading.columns["hash"]))
-                )
+                readings.append(replace(reading, outcome=by_content.get(reading.content)))
             else:
                 readings.append(_failed(reading.row, CHANGING))
     return readings
+
+
+def _identify(row: Row[Any], file: BinaryIO) -> Reading:
+    status, hash_ = os.fstat(file.fileno()), current_hash(row, file)
+    if row.uploaded and hash_ != row.hash:
+        raise FileNotFoundError(row.name)  # the stored bytes are not the upload's
+    pages = row.pages if row.pages is not None and hash_ == row.hash else count_pages(file)
+    columns = {"hash": hash_, "signature": signature(status), "size": status.st_size}
+    return Reading(row, columns, Content(hash_, page_in(row.page, pages)), pages)
 
 
 def _unreadable(collection: Collection, row: Row[Any], error: OSError) -> Reading:
@@ -140,11 +162,11 @@ def _failed(row: Row[Any], reason: str) -> Reading:
     return Reading(row, {"status": Status.FAILED, "error": reason, "signature": None})
 
 
-def _commit(service: Service, lease: Lease, readings: list[Reading]) -> None:
+def _commit(service: Service, errand: Errand, readings: list[Reading]) -> None:
     if not readings:
         return
-    with revise(service.database, lease.collection_id) as revision:
-        lease.advance(revision.connection, len(readings))
+    with revise(service.database, errand.collection_id) as revision:
+        errand.advance(revision.connection, len(readings))
         read = []
         for reading in readings:
             row = reading.row
@@ -155,10 +177,13 @@ def _commit(service: Service, lease: Lease, readings: list[Reading]) -> None:
                 images.c.hash.is_not_distinct_from(row.hash),
                 images.c.path.is_not_distinct_from(row.path),
             )
-            if revision.connection.execute(
-                update(images).where(*as_it_was), reading.columns
-            ).rowcount:
-                revision.touched.add(row.id)
-                keep(service, revision.connection, [reading.outcome] if reading.outcome else [])
-                read += [row.id] if "hash" in reading.columns else []
+            updating = update(images).where(*as_it_was).returning(images.c.pages)
+            if (now := revision.connection.execute(updating, reading.columns).first()) is None:
+                continue
+            revision.touched.add(row.id)
+            keep(service, revision.connection, [reading.outcome] if reading.outcome else [])
+            if reading.content:
+                if now.pages != reading.pages or reading.content.hash != row.hash:
+                    spread(revision, row.id, reading.pages)
+                read.append(row.id)
         settle(revision, revision.collection.live.fingerprint, read)

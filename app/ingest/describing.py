@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from app.service import Service
 from app.storage import descriptions
 from app.storage.descriptions import Described
+from app.storage.files import Content
 from models.backbones.base import Backbone
 from models.errors import PictureError, SetupError
 from models.pictures.decoding import decode, to_jpeg
@@ -17,27 +18,28 @@ THUMBNAIL_SIDE = 320
 
 
 def describe_new(
-    service: Service, backbone: Backbone, files: Mapping[str, BinaryIO]
+    service: Service, backbone: Backbone, files: Mapping[Content, BinaryIO]
 ) -> list[Described]:
-    """The outcomes for those contents, given by hash, that this backbone has not seen before."""
+    """The outcomes for those contents that this backbone has not seen before."""
     with service.database.read() as connection:
         new = [
-            hash_
-            for hash_ in files
-            if not descriptions.lookup(connection, hash_, backbone.fingerprint)
+            content
+            for content in files
+            if not descriptions.lookup(connection, content, backbone.fingerprint)
         ]
     outcomes, pictures = [], {}
-    for hash_ in new:
-        files[hash_].seek(0)
+    for content in new:
         try:
-            pictures[hash_] = decode(files[hash_], service.settings.max_pixels)
+            pictures[content] = decode(
+                files[content], service.settings.max_pixels, side=backbone.side, page=content.page
+            )
         except PictureError as error:
-            outcomes.append(_failed(Described(hash_, backbone.fingerprint), error))
+            outcomes.append(_failed(Described(content, backbone.fingerprint), error))
     results = backbone.describe(list(pictures.values()), urgent=False) if pictures else ()
-    for (hash_, picture), result in zip(pictures.items(), results, strict=True):
+    for (content, picture), result in zip(pictures.items(), results, strict=True):
         thumbnail = to_jpeg(picture.image, THUMBNAIL_SIDE)
         outcome = Described(
-            hash_, backbone.fingerprint, {}, picture.width, picture.height, thumbnail
+            content, backbone.fingerprint, {}, picture.width, picture.height, thumbnail
         )
         outcomes.append(
             _failed(outcome, result)
@@ -50,7 +52,7 @@ def describe_new(
 def keep(service: Service, connection: Connection, outcomes: Iterable[Described]) -> None:
     for outcome in outcomes:
         if outcome.thumbnail:
-            service.data.store_thumbnail(outcome.hash, outcome.thumbnail)
+            service.data.store_thumbnail(outcome.content, outcome.thumbnail)
         descriptions.save(connection, outcome)
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, insert, select, update
 
 from app.errors import Conflict
-from app.ingest.backlog import work_off
+from app.ingest.backlog import describe_pending, work_off
 from app.ingest.scanning import scan
 from app.jobs import queue
 from app.jobs.leases import Lease
@@ -19,30 +19,34 @@ def request_index(service: Service, collection: Collection) -> JobInfo:
         return queue.submit(connection, collection.id, "index")
 
 
-def request_reindex(service: Service, name: str, backbone: str | None) -> JobInfo:
+def request_reindex(
+    service: Service, name: str, backbone: str | None = None, regions: bool | None = None
+) -> JobInfo:
+    """What is not given stays as it is."""
     collection = service.collection(name)
     backbone = backbone or collection.live.backbone
-    fingerprint = service.backbones[backbone].fingerprint
+    regions = collection.live.regions if regions is None else regions
+    fingerprint = service.backbones.get(backbone, regions).fingerprint
     with revise(service.database, collection.id) as revision:
         if running := queue.active_reindex(revision.connection, collection.id):
-            if running.backbone == backbone:
+            if (running.backbone, running.regions) == (backbone, regions):
                 return running
             raise Conflict(
                 f"Job {running.id} is already re-indexing {name!r}. Wait for it, or cancel it."
             )
-        generation = _add_generation(revision, backbone, fingerprint)
+        generation = _add_generation(revision, backbone, regions, fingerprint)
         return queue.submit(revision.connection, collection.id, "reindex", generation.id)
 
 
 def adapt_to_installation(service: Service, collection: Collection) -> None:
     """Act on what may have changed since the last run: weights, limits and extras."""
-    name = collection.live.backbone
-    fingerprint = service.backbones[name].fingerprint
+    name, regions = collection.live.backbone, collection.live.regions
+    fingerprint = service.backbones.get(name, regions).fingerprint
     if fingerprint != collection.live.fingerprint:
         # No query can be described in the old way now, so the old generation cannot bridge the gap.
         with revise(service.database, collection.id) as revision:
             if revision.collection.live == collection.live:
-                _switch(revision, _add_generation(revision, name, fingerprint))
+                _switch(revision, _add_generation(revision, name, regions, fingerprint))
     failures = (
         select(images.c.id)
         .join(descriptions, describes_image(fingerprint))
@@ -66,19 +70,9 @@ def adapt_to_installation(service: Service, collection: Collection) -> None:
 
 def run_index(service: Service, lease: Lease) -> None:
     scan(service, service.collection(lease.collection_id), lease.pause)
-    # A re-index may switch the generation meanwhile, and then this selects nothing more.
-    while True:
-        live = service.collection(lease.collection_id).live
-        backlog = select(images).where(
-            images.c.collection_id == live.collection_id,
-            images.c.status == Status.PENDING,
-            select(collections.c.id).where(collections.c.generation_id == live.id).exists(),
-        )
-        work_off(service, lease, service.backbone_of(live), backlog)
-        if (collection := service.collection(lease.collection_id)).live == live:
-            break
+    describe_pending(service, lease)
     if lease.done:
-        service.indexes.of(collection).maintain(at_once=False)
+        service.indexes.of(service.collection(lease.collection_id)).maintain(at_once=False)
 
 
 def run_reindex(service: Service, lease: Lease) -> None:
@@ -120,10 +114,13 @@ def run_reindex(service: Service, lease: Lease) -> None:
         return
 
 
-def _add_generation(revision: Revision, backbone: str, fingerprint: str) -> Generation:
+def _add_generation(
+    revision: Revision, backbone: str, regions: bool, fingerprint: str
+) -> Generation:
     row = {
         "collection_id": revision.collection.id,
         "backbone": backbone,
+        "regions": regions,
         "fingerprint": fingerprint,
     }
     added = revision.connection.execute(insert(generations).returning(generations), row).one()

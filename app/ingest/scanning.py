@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from sqlalchemy import Row, bindparam, case, delete, insert, select, update
 
 from app.catalog.annotations import Annotations, annotate
 from app.ingest.folders import Listing, absence, display_name, list_folder, open_within, size_in
+from app.ingest.pages import file_id, of_file
 from app.service import Service
 from app.storage.database import batches
 from app.storage.descriptions import settle
@@ -28,7 +29,7 @@ class Plan:
     """How the folder differs from the rows."""
 
     listing: Listing
-    placed: dict[int, tuple[bytes, str | None]] = field(default_factory=dict)  # id: path, hash
+    placed: dict[int, tuple[bytes, str | None]] = field(default_factory=dict)  # file id: path, hash
     new: dict[bytes, str | None] = field(default_factory=dict)  # path: hash, if it has been read
     lost: list[Row[Any]] = field(default_factory=list)
     stale_hashes: list[str] = field(default_factory=list)
@@ -55,6 +56,7 @@ def scan(service: Service, collection: Collection, pause: Pause) -> None:
 def plan_scan(service: Service, collection: Collection, folder: Path, pause: Pause) -> Plan:
     columns = (
         images.c.id,
+        images.c.first_id,
         images.c.path,
         images.c.signature,
         images.c.hash,
@@ -68,7 +70,7 @@ def plan_scan(service: Service, collection: Collection, folder: Path, pause: Pau
         remembered = select(other_files.c.path, other_files.c.signature).where(
             other_files.c.collection_id == collection.id
         )
-        others = dict(connection.execute(remembered).tuples().all())
+        others = dict(connection.execute(remembered).all())
     listing = (
         Listing()
         if absence(folder)
@@ -83,6 +85,7 @@ def plan_scan(service: Service, collection: Collection, folder: Path, pause: Pau
         plan.problem = (
             f"{len(listing.unreadable)} places could not be read, and were left as they were."
         )
+    rows = _one_for_each_file(rows)
     at_path = {row.path: row for row in rows}
     arrivals = []
     for path, signature in listing.files.items():
@@ -100,6 +103,12 @@ def plan_scan(service: Service, collection: Collection, folder: Path, pause: Pau
     ]
     _pair_up(plan, folder, arrivals, at_path, vanished, pause)
     return plan
+
+
+def _one_for_each_file(rows: Sequence[Row[Any]]) -> list[Row[Any]]:
+    """A page stands for its file. An excluded one would not show that the file had gone missing."""
+    excluded_first = sorted(rows, key=lambda row: row.status != Status.EXCLUDED)
+    return list({file_id(row): row for row in excluded_first}.values())
 
 
 def _pair_up(
@@ -124,11 +133,11 @@ def _pair_up(
         else:  # it is no known content, so it is read once, when it is described
             hashes[path] = None
         if row and row.hash and hashes[path] == row.hash:
-            plan.placed[row.id] = path, hashes.pop(path)
+            plan.placed[file_id(row)] = path, hashes.pop(path)
 
     donors = defaultdict(list)
     for row in vanished + changed:
-        if row.hash and row.id not in plan.placed:
+        if row.hash and file_id(row) not in plan.placed:
             donors[row.hash].append(row)
     known_contents = set(donors)
     edited = {row.id for row in changed if hashes.get(row.path) not in known_contents}
@@ -138,17 +147,19 @@ def _pair_up(
         if choices:
             donor = min(choices, key=lambda row: _distance(row, path))
             donors[hash_].remove(donor)
-            plan.placed[donor.id] = path, hashes.pop(path)
+            plan.placed[file_id(donor)] = path, hashes.pop(path)
 
     for path, hash_ in hashes.items():
         row = at_path.get(path)
-        if row and row.id not in plan.placed:
-            plan.placed[row.id] = path, hash_
+        if row and file_id(row) not in plan.placed:
+            plan.placed[file_id(row)] = path, hash_
             plan.stale_hashes.append(row.hash)
         else:
             plan.new[path] = hash_
-    plan.lost = [row for row in changed if row.id not in plan.placed]
-    plan.lost += [row for row in vanished if row.id not in plan.placed and row.status in PRESENT]
+    plan.lost = [row for row in changed if file_id(row) not in plan.placed]
+    plan.lost += [
+        row for row in vanished if file_id(row) not in plan.placed and row.status in PRESENT
+    ]
     still_wanted = set(plan.new.values())
     plan.stale_hashes = [hash_ for hash_ in plan.stale_hashes if hash_ not in still_wanted]
 
@@ -195,7 +206,7 @@ def _file_columns(plan: Plan, path: bytes, hash_: str | None) -> dict[str, Any]:
 
 def _apply_moves(revision: Revision, plan: Plan) -> None:
     connection = revision.connection
-    one = update(images).where(images.c.id == bindparam("key"))
+    one = update(images).where(of_file(bindparam("key")))
 
     def unless_excluded(status: Status) -> Any:
         return one.values(
@@ -205,19 +216,33 @@ def _apply_moves(revision: Revision, plan: Plan) -> None:
     if plan.lost:
         # A lost image keeps its path for the file's return, unless another file is there now.
         lost = [
-            {"key": row.id, "path": None if row.path in plan.listing.files else row.path}
+            {"key": file_id(row), "path": None if row.path in plan.listing.files else row.path}
             for row in plan.lost
         ]
         connection.execute(unless_excluded(Status.MISSING), lost)
-        _hand_down_annotations(revision, [row.id for row in plan.lost])
+        ids = _pages_of(revision, map(file_id, plan.lost))
+        _hand_down_annotations(revision, ids)
+        revision.touched.update(ids)
     if plan.placed:
         connection.execute(
             one, [{"key": key, "path": None} for key in plan.placed]
         )  # names may swap
         placed = [{"key": key, **_file_columns(plan, *place)} for key, place in plan.placed.items()]
-        connection.execute(unless_excluded(Status.PENDING), placed)
-        settle(revision, revision.collection.live.fingerprint, plan.placed)
-    revision.touched.update(plan.placed, (row.id for row in plan.lost))
+        # The pages of new content are counted when it is described.
+        pages = case((images.c.hash == bindparam("content"), images.c.pages))
+        placed = [row | {"content": row["hash"]} for row in placed]
+        connection.execute(unless_excluded(Status.PENDING).values(pages=pages), placed)
+        ids = _pages_of(revision, plan.placed)
+        settle(revision, revision.collection.live.fingerprint, ids)
+        revision.touched.update(ids)
+
+
+def _pages_of(revision: Revision, file_ids: Iterable[int]) -> list[int]:
+    queries = (
+        select(images.c.id).where(images.c.id.in_(batch) | images.c.first_id.in_(batch))
+        for batch in batches(file_ids)
+    )
+    return [image_id for query in queries for image_id in revision.connection.scalars(query)]
 
 
 def _hand_down_annotations(revision: Revision, lost: list[int]) -> None:
@@ -226,7 +251,7 @@ def _hand_down_annotations(revision: Revision, lost: list[int]) -> None:
         for row in revision.connection.execute(select(images).where(images.c.id.in_(batch))).all():
             if row.hash and (row.tags or row.metadata):
                 for twin in revision.connection.execute(
-                    select(images).where(images.c.hash == row.hash)
+                    select(images).where(images.c.hash == row.hash, images.c.page == row.page)
                 ).all():
                     is_later_copy = (
                         twin.collection_id == row.collection_id

@@ -26,7 +26,7 @@ class Caretaker:
         self._service = service
         self._stop = threading.Event()
         self._watches: dict[tuple[int, Path], Watch] = {}
-        self._next_scan: dict[int, float] = {}
+        self._next_scan: dict[tuple[int, Path | None], float] = {}
         self._threads = [
             threading.Thread(target=self._repeat, args=(chore,), name=chore.__name__, daemon=True)
             for chore in (self._follow_folders, self._load_models, self._keep_indexes)
@@ -87,7 +87,7 @@ class Caretaker:
         for key in set(self._watches) - wanted:
             self._watches.pop(key).close()
         for collection in collections:
-            due = time.monotonic() >= self._next_scan.get(collection.id, 0)
+            due = time.monotonic() >= self._next_scan.get((collection.id, collection.folder), 0)
             if collection.folder:
                 key = collection.id, collection.folder
                 # A watch dies with its folder, so each periodic scan starts a new one if need be.
@@ -98,7 +98,7 @@ class Caretaker:
                 due |= self._watches[key].take_change()
             if due:
                 period = self._service.settings.scan_seconds if collection.folder else float("inf")
-                self._next_scan[collection.id] = time.monotonic() + period
+                self._next_scan[collection.id, collection.folder] = time.monotonic() + period
                 with suppress(NotFound):
                     request_index(self._service, collection)
 

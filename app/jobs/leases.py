@@ -21,11 +21,27 @@ class LeaseLost(Exception):
     """The job was cancelled or taken over, or its process is stopping."""
 
 
-class Lease:
+class Errand:
+    """Work on a collection that its caller waits for, with no job to report to."""
+
+    def __init__(self, collection_id: int) -> None:
+        self.collection_id = collection_id
+
+    def pause(self) -> None:
+        """Raises if the work should stop."""
+
+    def expect(self, remaining: int) -> None:
+        """This many images are left."""
+
+    def advance(self, connection: Connection, count: int) -> None:
+        """This many more are done, once the transaction commits."""
+
+
+class Lease(Errand):
     def __init__(self, database: Database, row: Row[Any], owner: str) -> None:
+        super().__init__(row.collection_id)
         self.job_id: int = row.id
         self.kind: str = row.kind
-        self.collection_id: int = row.collection_id
         self.generation_id: int | None = row.generation_id
         self.done: int = row.done
         self.stop = threading.Event()

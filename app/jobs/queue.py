@@ -23,6 +23,7 @@ class JobInfo(BaseModel):
     collection: str = Field(examples=["default"])
     kind: Kind
     backbone: str | None = Field(description="The one that a re-index is building.")
+    regions: bool | None
     state: State
     done: int = Field(examples=[120])
     total: int = Field(examples=[630])
@@ -33,7 +34,9 @@ class JobInfo(BaseModel):
 
 
 _INFO = (
-    select(jobs, collections.c.name.label("collection"), generations.c.backbone)
+    select(
+        jobs, collections.c.name.label("collection"), generations.c.backbone, generations.c.regions
+    )
     .join_from(jobs, collections)
     .outerjoin(generations, generations.c.id == jobs.c.generation_id)
     .order_by(jobs.c.id.desc())

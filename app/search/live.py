@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import OrderedDict
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,24 @@ from app.storage.tables import Status, generations, images
 from index.base import IdSet
 from index.faiss_index import FaissIndex
 from index.files import read_index, write_index
-from models.backbones.base import Backbone
+from models.backbones.base import Backbone, FindsFragments
 from models.backbones.shelf import Backbones
+
+try:  # TEMP
+    from index.words import WordIndex
+except ImportError:
+    WordIndex = int
 
 FILTERS_KEPT = 8
 NEVER = Stamp(0, 0)
 
 log = logging.getLogger("inkseek")
+
+
+@dataclass(frozen=True)
+class Engines:
+    vectors: FaissIndex
+    words: WordIndex | None  # only for a backbone that finds fragments
 
 
 class LiveIndex:
@@ -35,15 +46,24 @@ class LiveIndex:
         self, database: Database, data: DataFolder, generation: Generation, backbone: Backbone
     ) -> None:
         self.generation = generation
-        self.index = FaissIndex(backbone.dimension)
         self.stamp = NEVER
         self.pending = 0  # images that await a description, as of `stamp`
         self.duplicates: tuple[Stamp, list[list[int]]] | None = None
         self._database, self._backbone, self._path = database, backbone, data.index(generation.id)
+        self._word_channel = backbone.word_channel if isinstance(backbone, FindsFragments) else None
+        self._engines = self._empty()
         self._lock = threading.Lock()
         self._upkeep = threading.Lock()
         self._saved, self._next_save = NEVER, 0.0
         self._filters: OrderedDict[Filter, tuple[Stamp, IdSet]] = OrderedDict()
+
+    @property
+    def index(self) -> FaissIndex:
+        return self._engines.vectors
+
+    @property
+    def words(self) -> WordIndex | None:
+        return self._engines.words
 
     def catch_up(self, revision: int) -> None:
         """Include every write up to this revision, and any later ones."""
@@ -51,47 +71,36 @@ class LiveIndex:
             return
         with self._lock, self._database.read() as connection:
             if self.stamp.revision < revision:
-                index, stamp = (self.read_file() if self.stamp == NEVER else None) or (
-                    self.index,
-                    self.stamp,
-                )
-                if followed := self.follow(connection, index, stamp):
-                    self._adopt(connection, index, followed)
+                saved = self.read_file() if self.stamp == NEVER else None
+                engines, stamp = saved or (self._engines, self.stamp)
+                if followed := self.follow(connection, engines, stamp):
+                    self._adopt(connection, engines, followed)
                 else:
                     self.rebuild(connection)
 
     def rebuild(self, connection: Connection) -> None:
         """From SQL alone, as this transaction sees it."""
-        stamp = latest_stamp(connection, self.generation.collection_id)
-        index = FaissIndex(self._backbone.dimension)
-        for ids, vectors in descriptions.searchable(
-            connection, self.generation, self._backbone.channel
-        ):
-            index.put(ids, self._backbone.transform(vectors))
-        self._adopt(connection, index, stamp)
+        stamp, engines = latest_stamp(connection, self.generation.collection_id), self._empty()
+        self._load(connection, engines, None)
+        self._adopt(connection, engines, stamp)
         self._saved = NEVER
 
-    def follow(self, connection: Connection, index: FaissIndex, stamp: Stamp) -> Stamp | None:
-        """Apply the writes since `stamp` to an index, unless the log does not reach back to it."""
+    def follow(self, connection: Connection, engines: Engines, stamp: Stamp) -> Stamp | None:
+        """Apply the writes since `stamp`, unless the log does not reach back to it."""
         changes = changes_since(connection, self.generation.collection_id, stamp)
         if changes is None:
             return None
         for batch in batches(changes[0].tolist()):
-            gone = np.array(batch)
-            for ids, vectors in descriptions.searchable(
-                connection, self.generation, self._backbone.channel, batch
-            ):
-                index.put(ids, self._backbone.transform(vectors))
-                gone = np.setdiff1d(gone, ids)
-            index.remove(gone)
+            self._load(connection, engines, batch)
         return changes[1]
 
-    def read_file(self) -> tuple[FaissIndex, Stamp] | None:
+    def read_file(self) -> tuple[Engines, Stamp] | None:
         found = read_index(self._path)
         if found is None or found[1].get("made_for") != self._made_for():
             return None
-        self._saved = Stamp(*found[1]["at"])
-        return found[0], self._saved
+        index, header, extras = found
+        self._saved = Stamp(*header["at"])
+        return Engines(index, WordIndex.from_arrays(extras) if extras else None), self._saved
 
     def allowed(self, connection: Connection, filter_: Filter) -> IdSet:
         """The ids that pass a filter. A broad one is slow to look up, so recent ones are patched."""
@@ -118,10 +127,10 @@ class LiveIndex:
             if self.index.is_outgrown:
                 with self._lock:
                     frozen, stamp = self.index.freeze(), self.stamp
-                index = frozen.rebuilt()
+                engines = replace(self._engines, vectors=frozen.rebuilt())
                 with self._lock, self._database.read() as connection:
-                    if followed := self.follow(connection, index, stamp):
-                        self._adopt(connection, index, followed)
+                    if followed := self.follow(connection, engines, stamp):
+                        self._adopt(connection, engines, followed)
                         self._saved = NEVER
             if at_once or time.monotonic() >= self._next_save:
                 self._save()
@@ -136,22 +145,42 @@ class LiveIndex:
         started = time.monotonic()
         with self._lock:
             frozen, stamp = self.index.freeze(), self.stamp
+            extras = {} if self.words is None else self.words.arrays()
         try:
             with replacing(self._path, durable=False) as file:
-                write_index(file, frozen, {"made_for": self._made_for(), "at": stamp})
+                write_index(file, frozen, {"made_for": self._made_for(), "at": stamp}, extras)
             self._saved = stamp
         except OSError as error:
             log.warning("The index file could not be saved, and will be rebuilt: %s", error)
         # However large the index, saving takes up a fiftieth of the time at most.
         self._next_save = started + 2 + 50 * (time.monotonic() - started)
 
-    def _adopt(self, connection: Connection, index: FaissIndex, stamp: Stamp) -> None:
+    def _empty(self) -> Engines:
+        return Engines(
+            FaissIndex(self._backbone.dimension), WordIndex() if self._word_channel else None
+        )
+
+    def _load(self, connection: Connection, engines: Engines, ids: list[int] | None) -> None:
+        """Make these images, or all, be in the engines as they are in SQL."""
+        targets: list[tuple[Any, Any, Any]] = [
+            (engines.vectors, self._backbone.channel, self._backbone.transform)
+        ]
+        if engines.words is not None:
+            targets.append((engines.words, self._word_channel, np.asarray))
+        for engine, channel, transform in targets:
+            gone = np.array(ids or [], np.int64)
+            for owners, rows in descriptions.searchable(connection, self.generation, channel, ids):
+                engine.put(owners, transform(rows))
+                gone = np.setdiff1d(gone, owners)
+            engine.remove(gone)
+
+    def _adopt(self, connection: Connection, engines: Engines, stamp: Stamp) -> None:
         waiting = (
             images.c.collection_id == self.generation.collection_id,
             images.c.status == Status.PENDING,
         )
         self.pending = connection.execute(select(func.count()).where(*waiting)).scalar_one()
-        self.index, self.stamp = index, stamp
+        self._engines, self.stamp = engines, stamp
 
     def _made_for(self) -> dict[str, Any]:
         return {**asdict(self.generation), "transform": self._backbone.transform_key}
@@ -172,7 +201,10 @@ class LiveIndexes:
 
     def blank(self, generation: Generation) -> LiveIndex:
         return LiveIndex(
-            self._database, self._data, generation, self._backbones[generation.backbone]
+            self._database,
+            self._data,
+            generation,
+            self._backbones.get(generation.backbone, generation.regions),
         )
 
     def adopt(self, live: LiveIndex) -> None:

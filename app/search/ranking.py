@@ -1,7 +1,7 @@
 """The cascade: shortlist, re-match, and the rest in shortlist order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection
@@ -40,7 +40,7 @@ class Ranker:
             return head
         scores = self.backbone.rematch(query, population, self.candidates(head.ids, head.parts))
         ranked = Hits(head.ids, head.parts, scores)[np.lexsort((head.ids, -scores))]
-        shown = self._collapsed(ranked, count) if collapse else ranked
+        shown = self.collapsed(ranked, count) if collapse else ranked
         if len(shown) >= count or len(head) < self.backbone.depth:
             return shown
         tail = shortlist(
@@ -48,12 +48,8 @@ class Ranker:
         )
         # The tail keeps its spacing, and starts where the re-matched scores end.
         lowered = scores.min() - np.maximum(head.scores[-1] - tail.scores, 0)
-        ranked = Hits(
-            np.concatenate([ranked.ids, tail.ids]),
-            np.concatenate([ranked.parts, tail.parts]),
-            np.concatenate([ranked.scores, lowered]),
-        )
-        return self._collapsed(ranked, count) if collapse else ranked
+        ranked += replace(tail, scores=lowered)
+        return self.collapsed(ranked, count) if collapse else ranked
 
     def candidates(self, ids: Ids, parts: Ids) -> Candidates:
         def detail(channel: str, rows: Sequence[int]) -> list[Channel]:
@@ -65,7 +61,7 @@ class Ranker:
 
         return Candidates(self.index.vectors(ids, parts), detail)
 
-    def _collapsed(self, ranked: Hits, count: int) -> Hits:
+    def collapsed(self, ranked: Hits, count: int) -> Hits:
         """Without the matches that repeat a better one, looking no further down than it must."""
         window = self.backbone.depth
         while True:

@@ -11,13 +11,14 @@ from sqlalchemy import Connection
 from app.catalog.images import ImageInfo, ready_images
 from app.errors import NotFound, Refusal, Unavailable
 from app.search.filters import Filter
+from app.search.fragments import put_fragments_first
 from app.search.live import LiveIndex
 from app.search.ranking import REACH, Overtaken, Ranker
 from app.service import Service
 from app.storage import descriptions
 from app.storage.revisions import Collection, find_collection
 from index.base import Hits, Ids
-from models.backbones.base import Backbone, Description, Match, Query
+from models.backbones.base import Backbone, Channel, Description, Fragment, Match, Query
 from models.errors import PictureError
 from models.pictures.decoding import Box, Picture, decode
 
@@ -52,6 +53,10 @@ class Found:
     image: ImageInfo
     score: float
     region: list[float] | None
+    verified: bool
+
+    def placing(self) -> dict[str, Any]:
+        return {"score": self.score, "region": self.region, "verified": self.verified}
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,7 @@ class Ranking:
     collection: Collection
     backbone: Backbone
     hits: Hits
+    fragments: dict[int, Fragment]
     next_offset: int | None
     pending: int
     seconds: dict[str, float]
@@ -102,13 +108,19 @@ def _run(service: Service, request: Search, finish: Callable[[Ranking], T]) -> T
     _check(request)
     seconds: dict[str, float] = {}
     collection = service.collection(request.collection)
-    with _timed(seconds, "decode"):
-        pictures = [_query_picture(service, file, request.box) for file in request.pictures]
-        pictures += [_query_picture(service, file, None) for file in request.unlike_pictures]
     described_by = None
     for _ in range(ATTEMPTS):
         backbone = service.backbone_of(collection.live)
         if backbone is not described_by:
+            with _timed(seconds, "decode"):
+                pictures = [
+                    _query_picture(service, backbone, file, request.box)
+                    for file in request.pictures
+                ]
+                pictures += [
+                    _query_picture(service, backbone, file, None)
+                    for file in request.unlike_pictures
+                ]
             with _timed(seconds, "describe"):
                 query, described_by = _describe(backbone, pictures, request), backbone
         with _timed(seconds, "rank"), service.database.read() as connection, suppress(Overtaken):
@@ -116,14 +128,23 @@ def _run(service: Service, request: Search, finish: Callable[[Ranking], T]) -> T
             collection = find_collection(connection, request.collection)
             if collection.live.fingerprint == backbone.fingerprint:
                 live = service.indexes.of(collection)
-                hits = _hits(connection, collection, live, backbone, query, request)
+                hits, fragments = _hits(connection, collection, live, backbone, query, request)
                 end = request.offset + request.k
                 page, after = (
                     hits[request.offset : end],
                     end if end < len(hits) and end <= MAX_OFFSET else None,
                 )
                 return finish(
-                    Ranking(connection, collection, backbone, page, after, live.pending, seconds)
+                    Ranking(
+                        connection,
+                        collection,
+                        backbone,
+                        page,
+                        fragments,
+                        after,
+                        live.pending,
+                        seconds,
+                    )
                 )
     raise Unavailable("The collection is changing too quickly to search. Try again.")
 
@@ -150,8 +171,10 @@ def _check(request: Search) -> None:
         raise Refusal(f"A search takes at most {MAX_EXAMPLES} examples.")
 
 
-def _query_picture(service: Service, file: BinaryIO, box: Box | None) -> Picture:
-    picture = decode(file, service.settings.max_pixels, box)
+def _query_picture(
+    service: Service, backbone: Backbone, file: BinaryIO, box: Box | None
+) -> Picture:
+    picture = decode(file, service.settings.max_pixels, box, backbone.side)
     if picture.is_blank:
         raise Refusal(
             f"The {'box' if box else 'picture'} is blank: it has one colour, and nothing drawn."
@@ -162,7 +185,7 @@ def _query_picture(service: Service, file: BinaryIO, box: Box | None) -> Picture
 def _describe(backbone: Backbone, pictures: list[Picture], request: Search) -> Query:
     text = backbone.describe_text(request.text.strip()) if request.text.strip() else None
     examples = []
-    for outcome in backbone.describe(pictures, urgent=True) if pictures else ():
+    for outcome in backbone.describe_query(pictures) if pictures else ():
         if isinstance(outcome, PictureError):
             raise outcome
         examples.append(outcome)
@@ -177,7 +200,7 @@ def _hits(
     backbone: Backbone,
     query: Query,
     request: Search,
-) -> Hits:
+) -> tuple[Hits, dict[int, Fragment]]:
     query = replace(
         query,
         liked=[*query.liked, *_stored(connection, collection, request.like)],
@@ -185,11 +208,13 @@ def _hits(
     )
     among = live.allowed(connection, request.filter) if request.filter else None
     count = request.offset + request.k + 1  # one more shows whether another page follows
-    hits = Ranker(connection, live.index, backbone).rank(
-        query, count, among, [*request.like, *request.unlike], request.collapse
+    ranker, without = Ranker(connection, live.index, backbone), [*request.like, *request.unlike]
+    hits = ranker.rank(query, count, among, without, request.collapse)
+    hits, fragments = put_fragments_first(
+        ranker, live.words, query, hits, among, without, request.collapse
     )
     hits = replace(hits, scores=hits.scores.astype(float).round(6))
-    return hits if request.min_score is None else hits[hits.scores >= request.min_score]
+    return hits if request.min_score is None else hits[hits.scores >= request.min_score], fragments
 
 
 def _stored(
@@ -206,19 +231,34 @@ def _answer(ranking: Ranking) -> Answer:
     hits, backbone = ranking.hits, ranking.backbone
     ids = hits.ids.tolist()
     images = ready_images(ranking.connection, ranking.collection.id, ids)
-    channels = descriptions.read(ranking.connection, backbone.fingerprint, ids, backbone.channel)
+    # An image's first vector is of the whole picture, so only the others have a region to look up.
+    in_part = hits.ids[hits.parts > 0].tolist()
+    channels = descriptions.read(
+        ranking.connection, backbone.fingerprint, in_part, backbone.channel
+    )
     matches = []
     for image_id, part, score in zip(ids, hits.parts.tolist(), hits.scores.tolist(), strict=True):
         if image_id not in images:
             raise Overtaken
-        channel = channels[image_id][backbone.channel]
-        if part >= len(channel.vectors):
-            raise Overtaken
-        region = None if channel.boxes is None else channel.boxes[part].tolist()
-        matches.append(Found(images[image_id], score, region))
+        fragment = ranking.fragments.get(image_id)
+        box = (
+            fragment.box
+            if fragment
+            else _box(channels[image_id][backbone.channel], part)
+            if part
+            else None
+        )
+        region = box and [round(edge, 1) for edge in box]
+        matches.append(Found(images[image_id], score, region or None, fragment is not None))
     return Answer(
         ranking.collection, matches, ranking.next_offset, ranking.pending, ranking.seconds
     )
+
+
+def _box(channel: Channel, part: int) -> list[float] | None:
+    if part >= len(channel.vectors):
+        raise Overtaken
+    return None if channel.boxes is None else channel.boxes[part].tolist()
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 
 from app.storage.database import batches
+from app.storage.files import Content
 from app.storage.revisions import Generation, Revision
 from app.storage.tables import PRESENT, Status, channels, descriptions, images
 from models.backbones.base import Channel, Description
@@ -29,7 +30,7 @@ from models.backbones.base import Channel, Description
 class Described:
     """The outcome of showing one content to one backbone."""
 
-    hash: str
+    content: Content
     fingerprint: str
     description: Description = field(default_factory=dict)
     width: int | None = None
@@ -49,7 +50,9 @@ def describes_image(fingerprint: Any) -> ColumnElement[bool]:
 
 
 _KNOWN = select(descriptions.c.error).where(
-    descriptions.c.hash == bindparam("hash"), descriptions.c.fingerprint == bindparam("fingerprint")
+    descriptions.c.hash == bindparam("hash"),
+    descriptions.c.page == bindparam("page"),
+    descriptions.c.fingerprint == bindparam("fingerprint"),
 )
 _CHANNELS = (
     select(
@@ -67,17 +70,17 @@ _CHANNELS_BY_ID = _CHANNELS.where(images.c.id.in_(bindparam("ids", expanding=Tru
 _ONE_CHANNEL_BY_ID = _CHANNELS_BY_ID.where(channels.c.name == bindparam("channel"))
 
 
-def lookup(connection: Connection, hash_: str, fingerprint: str) -> Row[Any] | None:
+def lookup(connection: Connection, content: Content, fingerprint: str) -> Row[Any] | None:
     """A row with the `error`, if this content has been described."""
-    return connection.execute(_KNOWN, {"hash": hash_, "fingerprint": fingerprint}).first()
+    return connection.execute(_KNOWN, content._asdict() | {"fingerprint": fingerprint}).first()
 
 
 def save(connection: Connection, outcome: Described) -> None:
-    if lookup(connection, outcome.hash, outcome.fingerprint):
+    if lookup(connection, outcome.content, outcome.fingerprint):
         return
-    header = {
+    header = outcome.content._asdict() | {
         name: getattr(outcome, name)
-        for name in ("hash", "fingerprint", "width", "height", "error", "retry")
+        for name in ("fingerprint", "width", "height", "error", "retry")
     }
     description_id = connection.scalar(insert(descriptions).returning(descriptions.c.id), header)
     rows = [
@@ -124,10 +127,10 @@ def searchable(
     )
     parameters = {"fingerprint": generation.fingerprint, "ids": ids, "channel": channel}
     result = connection.execute(query.where(images.c.status == Status.READY), parameters)
-    for rows in result.partitions(2000):
+    for rows in result.partitions(500):
         image_ids, _, dtypes, widths, blobs, _ = zip(*rows, strict=True)
         vectors = np.frombuffer(b"".join(blobs), dtypes[0]).reshape(-1, widths[0])
-        counts = [len(blob) // vectors.strides[0] for blob in blobs]
+        counts = [len(blob) // (vectors.itemsize * widths[0]) for blob in blobs]
         yield np.repeat(image_ids, counts), vectors
 
 
@@ -143,7 +146,7 @@ def undescribed(generation: Generation, *statuses: Status) -> Select[Any]:
 def settle(revision: Revision, fingerprint: str, ids: Iterable[int] | None = None) -> None:
     """Give present images the status that follows from their description: these, or else all."""
     status = case(
-        (descriptions.c.id.is_(None), Status.PENDING.value),
+        (descriptions.c.id.is_(None) | images.c.pages.is_(None), Status.PENDING.value),
         (descriptions.c.error.is_(None), Status.READY.value),
         else_=Status.FAILED.value,
     )

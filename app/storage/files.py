@@ -7,11 +7,18 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from filelock import FileLock
 
 PARTIAL = ".partial"
+
+
+class Content(NamedTuple):
+    """One picture, wherever its file lies."""
+
+    hash: str
+    page: int = 0
 
 
 class DataFolder:
@@ -30,8 +37,8 @@ class DataFolder:
     def upload(self, hash_: str) -> Path:
         return self.uploads / hash_[:2] / hash_
 
-    def thumbnail(self, hash_: str) -> Path:
-        return self.thumbnails / hash_[:2] / f"{hash_}.jpg"
+    def thumbnail(self, content: Content) -> Path:
+        return self.thumbnails / content.hash[:2] / f"{content.hash}.{content.page}.jpg"
 
     def index(self, generation_id: int) -> Path:
         return self.indexes / f"{generation_id}.index"
@@ -45,8 +52,8 @@ class DataFolder:
         with replacing(self.upload(hash_), durable=True) as file:
             shutil.copyfileobj(source, file)
 
-    def store_thumbnail(self, hash_: str, jpeg: bytes) -> None:
-        with replacing(self.thumbnail(hash_), durable=False) as file:
+    def store_thumbnail(self, content: Content, jpeg: bytes) -> None:
+        with replacing(self.thumbnail(content), durable=False) as file:
             file.write(jpeg)
 
 

@@ -18,9 +18,9 @@ from index.base import Ids
 
 KEPT = 20_000  # revisions in the log; a process further behind rebuilds its index
 
-_COLLECTIONS = select(collections, generations.c.backbone, generations.c.fingerprint).join(
-    generations, generations.c.id == collections.c.generation_id
-)
+_COLLECTIONS = select(
+    collections, generations.c.backbone, generations.c.regions, generations.c.fingerprint
+).join(generations, generations.c.id == collections.c.generation_id)
 _BY_NAME = _COLLECTIONS.where(collections.c.name == bindparam("key"))
 _BY_ID = _COLLECTIONS.where(collections.c.id == bindparam("key"))
 
@@ -30,6 +30,7 @@ class Generation:
     id: int
     collection_id: int
     backbone: str
+    regions: bool
     fingerprint: str
 
 
@@ -134,7 +135,7 @@ def _collection(row: Row[Any]) -> Collection:
         row.id,
         row.name,
         Path(os.fsdecode(row.folder)) if row.folder else None,
-        Generation(row.generation_id, row.id, row.backbone, row.fingerprint),
+        Generation(row.generation_id, row.id, row.backbone, row.regions, row.fingerprint),
         row.revision,
         row.scanned,
         row.folder_problem,

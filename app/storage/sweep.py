@@ -1,11 +1,12 @@
 """Removing what no image uses any more."""
 
 from collections.abc import Iterable
+from itertools import starmap
 
 from sqlalchemy import delete, select
 
 from app.storage.database import Database, batches
-from app.storage.files import DataFolder
+from app.storage.files import Content, DataFolder
 from app.storage.tables import descriptions, images
 
 
@@ -18,8 +19,11 @@ def sweep(database: Database, data: DataFolder, hashes: Iterable[str | None]) ->
                     select(images.c.hash, images.c.uploaded).where(images.c.hash.in_(batch))
                 ).all()
                 unused = set(batch) - {user.hash for user in users}
-                connection.execute(delete(descriptions).where(descriptions.c.hash.in_(unused)))
-            for hash_ in unused:
-                data.thumbnail(hash_).unlink(missing_ok=True)
+                dropping = delete(descriptions).where(descriptions.c.hash.in_(unused))
+                dropped = connection.execute(
+                    dropping.returning(descriptions.c.hash, descriptions.c.page)
+                ).all()
+            for content in {*map(Content, unused), *starmap(Content, dropped)}:
+                data.thumbnail(content).unlink(missing_ok=True)
             for hash_ in set(batch) - {user.hash for user in users if user.uploaded}:
                 data.upload(hash_).unlink(missing_ok=True)

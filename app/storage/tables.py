@@ -66,6 +66,7 @@ generations = Table(
     Column("id", Id, primary_key=True),
     _owner("collection"),
     Column("backbone", Text, nullable=False),
+    Column("regions", Boolean, nullable=False),
     Column("fingerprint", String(64), nullable=False),
     sqlite_autoincrement=True,
 )
@@ -87,6 +88,8 @@ images = Table(
     _owner("collection"),
     Column("name", Name, nullable=False),
     Column("page", Integer, nullable=False, default=0),  # 0 in a file that holds one picture
+    Column("pages", Integer),  # in its file, or 0; null until they have been counted
+    Column("first_id", Id, index=True),  # of the image that its file began as, if that is another
     Column("uploaded", Boolean, nullable=False),
     Column("path", LargeBinary),  # within the folder; null once another image has taken it
     Column("signature", Text),  # of the file when it was last read: size and times

@@ -65,6 +65,7 @@ def upgrade() -> None:
         sa.Column("id", Id, nullable=False),
         sa.Column("collection_id", Id, nullable=False),
         sa.Column("backbone", sa.Text(), nullable=False),
+        sa.Column("regions", sa.Boolean(), nullable=False),
         sa.Column("fingerprint", sa.String(length=64), nullable=False),
         sa.ForeignKeyConstraint(
             ["collection_id"],
@@ -81,6 +82,8 @@ def upgrade() -> None:
         sa.Column("collection_id", Id, nullable=False),
         sa.Column("name", Name, nullable=False),
         sa.Column("page", sa.Integer(), nullable=False),
+        sa.Column("pages", sa.Integer(), nullable=True),
+        sa.Column("first_id", Id, nullable=True),
         sa.Column("uploaded", sa.Boolean(), nullable=False),
         sa.Column("path", sa.LargeBinary(), nullable=True),
         sa.Column("signature", sa.Text(), nullable=True),
@@ -123,6 +126,7 @@ def upgrade() -> None:
         ["collection_id", "status", "id"],
         unique=False,
     )
+    op.create_index("ix_images_first_id", "images", ["first_id"], unique=False)
     op.create_index("ix_images_hash", "images", ["hash"], unique=False)
     op.create_table(
         "jobs",

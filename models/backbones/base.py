@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,9 +47,18 @@ class Candidates:
     detail: Callable[[str, Sequence[int]], Sequence[Channel]]  # a stored channel, for these rows
 
 
+@dataclass(frozen=True)
+class Fragment:
+    """Where a query was found to lie within a picture."""
+
+    box: tuple[float, float, float, float]  # in the upright original's pixels
+    strength: float  # in (0, 1]; it orders verified matches
+
+
 class Backbone(Protocol):
     fingerprint: str  # changes with anything that changes a description
     transform_key: str  # changes with anything that changes `transform`
+    side: int  # px; pictures are decoded to about the area of a square of this side
     channel: str  # the one that is indexed; the others are detail
     dimension: int  # after `transform`
     depth: int  # how much of the shortlist is re-matched
@@ -65,6 +74,9 @@ class Backbone(Protocol):
         self, pictures: Sequence[Picture], urgent: bool
     ) -> Sequence[Description | PictureError]: ...
 
+    def describe_query(self, pictures: Sequence[Picture]) -> Sequence[Description | PictureError]:
+        """A query may need less than a stored picture, and it goes ahead of indexing."""
+
     def describe_text(self, text: str) -> Description: ...
 
     def transform(self, vectors: NDArray[Any]) -> Vectors:
@@ -78,3 +90,16 @@ class Backbone(Protocol):
 
     def are_copies(self, candidates: Candidates, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Which of these [n, 2] rows, all past `copy_threshold`, are near-duplicates."""
+
+
+@runtime_checkable
+class FindsFragments(Protocol):
+    """A backbone with a second shortlist, of visual words, whose geometry it verifies."""
+
+    word_channel: str
+    verify_depth: int
+
+    def codes(self, query: Query) -> NDArray[np.uint8] | None:
+        """What to look up in the word index, if the query is a single picture."""
+
+    def verify(self, query: Query, candidates: Candidates) -> Sequence[Fragment | None]: ...

@@ -13,9 +13,10 @@ from PIL import Image
 from models.backbones.base import Candidates, Channel, Description, Population, Query, Vectors
 from models.backbones.registry import Record
 from models.errors import QueryError
-from models.pictures.decoding import Picture
+from models.pictures.decoding import WORKING_SIDE, Picture
 from models.pictures.ink import tidy
 from models.ranking import rematch
+from models.ranking.colours import colours, same_colours
 from models.ranking.shape import outline, overlap
 from models.runtimes.pool import Runtimes
 
@@ -27,6 +28,7 @@ cv2.setNumThreads(1)  # pictures at working size are too small to share out
 
 
 class EmbeddingBackbone:
+    side = WORKING_SIDE
     channel = "subject"
     depth = rematch.DEPTH
     copy_threshold = rematch.DUPLICATE_COSINE
@@ -57,12 +59,18 @@ class EmbeddingBackbone:
 
     def describe(self, pictures: Sequence[Picture], urgent: bool) -> list[Description]:
         tidied = [tidy(picture.subject) for picture in pictures]
-        outlines = [outline(image) for image in tidied]
+        details = [
+            {"shape": Channel(outline(image)[None]), "colour": Channel(colours(image)[None])}
+            for image in tidied
+        ]
         vectors = self.embed(tidied, urgent).astype("<f2")
         return [
-            {"subject": Channel(vector[None]), "shape": Channel(shape[None])}
-            for vector, shape in zip(vectors, outlines, strict=True)
+            {"subject": Channel(vector[None]), **detail}
+            for vector, detail in zip(vectors, details, strict=True)
         ]
+
+    def describe_query(self, pictures: Sequence[Picture]) -> list[Description]:
+        return self.describe(pictures, urgent=True)
 
     def embed(self, images: Sequence[Image.Image], urgent: bool = False) -> Vectors:
         """The network's unit vectors. Pictures are squashed, because a crop would cut drawings."""
@@ -99,21 +107,24 @@ class EmbeddingBackbone:
         wanted, vectors = self._blend(query), shortlist.vectors
         drawn = [example["shape"].vectors[0] for example in query.liked]
         if query.match == "shape":
-            outlines = _outlines(shortlist, range(len(vectors)))
+            outlines = _detail(shortlist, "shape", range(len(vectors)))
             scores = rematch.by_shape(wanted, vectors, np.mean(drawn, axis=0), outlines)
         else:
             scores = rematch.by_subject(wanted, vectors, population.mean, population.size)
         if len(drawn) == 1 and not (query.text or query.unliked):
             scores = rematch.lift_copies(
-                scores, vectors @ wanted, drawn[0], partial(_outlines, shortlist)
+                scores, vectors @ wanted, drawn[0], partial(_detail, shortlist, "shape")
             )
         return scores
 
     def are_copies(self, candidates: Candidates, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
         if len(pairs) == 0:
             return np.zeros(0, bool)
-        first, second = (_outlines(candidates, rows.tolist()) for rows in pairs.T)
-        return overlap(first, second) >= rematch.COPY_OVERLAP
+        shapes, tints = (
+            [_detail(candidates, name, rows.tolist()) for rows in pairs.T]
+            for name in ("shape", "colour")
+        )
+        return (overlap(*shapes) >= rematch.COPY_OVERLAP) & same_colours(*tints)
 
     def _blend(self, query: Query) -> Vectors:
         def indexed(example: Description) -> Vectors:
@@ -135,8 +146,8 @@ class EmbeddingBackbone:
         return tokenizer
 
 
-def _outlines(candidates: Candidates, rows: Sequence[int]) -> NDArray[np.uint8]:
-    return np.concatenate([channel.vectors for channel in candidates.detail("shape", rows)])
+def _detail(candidates: Candidates, name: str, rows: Sequence[int]) -> NDArray[np.uint8]:
+    return np.concatenate([channel.vectors for channel in candidates.detail(name, rows)])
 
 
 def _digest(content: bytes) -> str:

@@ -18,6 +18,7 @@ class Backbones:
         self.records = records
         self.runtimes = Runtimes(options)
         self._made: dict[str, Backbone] = {}
+        self._wrapped: dict[str, Backbone] = {}
         self._lock = threading.Lock()
 
     def __getitem__(self, name: str) -> Backbone:
@@ -32,3 +33,15 @@ class Backbones:
                     record, self.runtimes
                 )
             return self._made[name]
+
+    def get(self, name: str, regions: bool) -> Backbone:
+        """With `regions`, wrapped in the stage that finds a query inside larger pictures."""
+        inner = self[name]
+        if not regions:
+            return inner
+        from models.regions.backbone import RegionsBackbone
+
+        with self._lock:
+            if name not in self._wrapped:
+                self._wrapped[name] = RegionsBackbone(inner)
+            return self._wrapped[name]

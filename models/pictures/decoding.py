@@ -3,6 +3,7 @@
 import io
 import math
 import threading
+import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -14,6 +15,7 @@ from models.errors import PictureError
 from models.pictures.colour import flatten, to_eight_bits
 from models.pictures.formats import Format, identify
 from models.pictures.limits import MAX_PIXELS
+from models.pictures.pages import comic_page, render_pdf
 from models.pictures.readers import open_raster
 from models.pictures.svg import render_svg
 
@@ -24,6 +26,7 @@ BLANK_RANGE = 10  # levels; compression noise on a blank sheet stays within it
 SMALL_SUBJECT = 0.35  # share of the canvas's side below which a subject gets a close-up
 OPENING_FRAMES = 50  # how far into an animation a blank opening is skipped
 LARGE_PIXELS = 30_000_000  # pictures past this are decoded one at a time, to bound memory
+MAX_DRAWN_SIDE = 3000  # px; of a vector picture that is drawn larger for a close-up
 WHOLE: Box = (0, 0, 1, 1)
 
 # EXIF orientation: what makes the stored pixels upright.
@@ -38,6 +41,7 @@ UPRIGHT = {
 }
 
 _large = threading.Lock()
+warnings.filterwarnings("ignore", module=r"PIL\.")  # about damaged tags, which change nothing shown
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,26 @@ class Picture:
 
 
 def decode(
-    file: BinaryIO, max_pixels: int = MAX_PIXELS, box: Box | None = None, side: int = WORKING_SIDE
+    file: BinaryIO,
+    max_pixels: int = MAX_PIXELS,
+    box: Box | None = None,
+    side: int = WORKING_SIDE,
+    page: int = 0,
 ) -> Picture:
     """Read a picture, or the `box` of it that is given in the upright original's pixels."""
+    file.seek(0)
     format_ = identify(file)
     if format_ is None:
         if not file.read(1):
             raise PictureError("The file is empty.")
         raise PictureError("The file is not a picture in a format that Inkseek reads.")
     try:
-        return _decode(_Source(file, format_, max_pixels, side), box)
+        if format_.name == "CBZ":
+            file, page = comic_page(file, page), 0
+            if (inner := identify(file)) is None or inner.name == "CBZ":
+                raise PictureError("The page is not a picture in a format that Inkseek reads.")
+            format_ = inner
+        return _decode(_Source(file, format_, max_pixels, side, page), box)
     except (PictureError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # codecs raise anything, and Rust panics are not Exceptions
@@ -84,14 +98,17 @@ def to_jpeg(image: Image.Image, side: int) -> bytes:
 class _Source:
     """A file whose parts can be rendered. Parts are boxes in shares of the upright picture."""
 
-    def __init__(self, file: BinaryIO, format_: Format, max_pixels: int, side: int) -> None:
+    def __init__(
+        self, file: BinaryIO, format_: Format, max_pixels: int, side: int, page: int
+    ) -> None:
         self.file, self.format, self.max_pixels, self.side = file, format_, max_pixels, side
-        if format_.name == "SVG":
-            self.image, size = render_svg(file, side, max_pixels)
+        self.page, self.is_vector = page, format_.name in ("SVG", "PDF")
+        if self.is_vector:
+            self.image, size = self._draw(side)
         else:
-            self.image = open_raster(file, format_, max_pixels)
+            self.image = open_raster(file, format_, max_pixels, page)
             size = self.image.size
-        self.is_large = size[0] * size[1] > LARGE_PIXELS
+        self.is_large = self.image.width * self.image.height > LARGE_PIXELS
         self.size = size
 
     def settle(self) -> None:
@@ -126,9 +143,8 @@ class _Source:
 
     def _at_resolution(self, side: float) -> Image.Image:
         """The whole picture, with about the area of a square of this side if that is cheaper."""
-        if self.format.name == "SVG" and side > 1.5 * self.side:
-            self.file.seek(0)
-            return render_svg(self.file, min(round(side), 4096), self.max_pixels)[0]
+        if self.is_vector and side > 1.5 * self.side:
+            return self._draw(min(round(side), MAX_DRAWN_SIDE))[0]
         if self.format.name != "JPEG":
             return self.image
         self.file.seek(0)
@@ -136,6 +152,12 @@ class _Source:
         scale = 0.8 * side / math.sqrt(image.width * image.height)
         image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
         return image
+
+    def _draw(self, side: int) -> tuple[Image.Image, tuple[int, int]]:
+        self.file.seek(0)
+        if self.format.name == "PDF":
+            return render_pdf(self.file, self.page, side)
+        return render_svg(self.file, side, self.max_pixels)
 
     def _skip_blank_opening(self) -> None:
         self.orientation = 1

@@ -31,8 +31,12 @@ FORMATS = (
     Format("SVG", "image/svg+xml", (".svg",), SVG_START),
     Format("Krita", "application/x-krita", (".kra", ".krz"), rb"application/x-kr"),
     Format("OpenRaster", "image/openraster", (".ora",), rb"image/openraster"),
+    Format("CBZ", "application/vnd.comicbook+zip", (".cbz",), rb"application/vnd\.comicbook"),
+    Format("PDF", "application/pdf", (".pdf",), rb"%PDF-"),
 )
 EXTENSIONS = frozenset(extension for format_ in FORMATS for extension in format_.extensions)
+PAGE_EXTENSIONS = tuple(EXTENSIONS - {".cbz", ".pdf"})
+OFFICE_MARK = "[Content_Types].xml"
 
 
 def identify(file: BinaryIO) -> Format | None:
@@ -46,10 +50,27 @@ def identify(file: BinaryIO) -> Format | None:
     return next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
 
 
+def comic_pages(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    return [
+        member for member in _visible(archive) if member.filename.lower().endswith(PAGE_EXTENSIONS)
+    ]
+
+
+def _visible(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    hidden = re.compile(r"(^|/)(\.[^./]|__MACOSX/|Thumbs\.db$)|/$")
+    return [member for member in archive.infolist() if not hidden.search(member.filename)]
+
+
 def _declared_type(file: BinaryIO) -> bytes:
-    """Krita and OpenRaster files are zips that name their own type."""
+    """Krita and OpenRaster files are zips that name their own type. A comic is a zip of pictures."""
     try:
-        with zipfile.ZipFile(file) as archive, archive.open("mimetype") as member:
-            return member.read(64)
+        with zipfile.ZipFile(file) as archive:
+            names = archive.namelist()
+            if "mimetype" in names:
+                with archive.open("mimetype") as member:
+                    return member.read(64)
+            pages = len(comic_pages(archive))
+            is_comic = pages and 2 * pages >= len(_visible(archive)) and OFFICE_MARK not in names
+            return b"application/vnd.comicbook" if is_comic else b""
     except Exception:  # zipfile has a different exception for each way of being damaged
         return b""

@@ -1,10 +1,12 @@
-"""How many pixels may be decoded."""
+"""How much may be decoded."""
 
 from PIL import Image
 
 from models.errors import SetupError
 
 MAX_PIXELS = 200_000_000
+MAX_PAGES = 5000  # in one file
+MAX_PAGE_BYTES = 256 * 2**20  # of one page of an archive, unpacked
 
 # `check_pixels` replaces Pillow's limit, which warns at sizes that real scans reach.
 Image.MAX_IMAGE_PIXELS = None

@@ -9,9 +9,10 @@ from PIL import Image
 from models.errors import PictureError, SetupError
 from models.pictures.formats import Format
 from models.pictures.limits import check_pixels
+from models.pictures.pages import turn_to
 
 
-def open_raster(file: BinaryIO, format_: Format, max_pixels: int) -> Image.Image:
+def open_raster(file: BinaryIO, format_: Format, max_pixels: int, page: int = 0) -> Image.Image:
     if format_.name == "PSD":
         return _open_photoshop(file, max_pixels)
     if format_.name in ("Krita", "OpenRaster"):
@@ -20,6 +21,8 @@ def open_raster(file: BinaryIO, format_: Format, max_pixels: int) -> Image.Image
         if format_.name == "HEIF":
             _register_heif()
         image = Image.open(file, formats=[format_.name])
+        if format_.name == "TIFF":
+            turn_to(image, page)
     check_pixels(image.size, max_pixels)
     return image
 

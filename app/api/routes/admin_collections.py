@@ -39,6 +39,7 @@ class NewCollection(BaseModel):
     name: str
     backbone: str | None = Field(None, description="One of `GET /backbones`.")
     folder: Folder | None = None
+    regions: bool = Field(False, description="Also find a query inside larger pictures.")
 
 
 class NewFolder(BaseModel):
@@ -56,6 +57,9 @@ class Reindex(BaseModel):
     )
 
     backbone: str | None = Field(None, description="The collection's own, if left out.")
+    regions: bool | None = Field(
+        None, description="Whether to find a query inside larger pictures. As it is, if left out."
+    )
 
 
 class Pruned(BaseModel):
@@ -71,7 +75,9 @@ def post_collection(body: NewCollection, here: Here) -> CollectionInfo:
         curl -H "Authorization: Bearer $TOKEN" --json '{"name": "posters"}' localhost:8000/admin/collections
     """
     folder = _allowed(here, body.folder) if body.folder else None
-    collection = collections.create_collection(here.service, body.name, body.backbone, folder)
+    collection = collections.create_collection(
+        here.service, body.name, body.backbone, folder, body.regions
+    )
     if folder:
         request_index(here.service, collection)
     return collections.collection_info(here.service, collection.id)
@@ -112,7 +118,7 @@ def post_reindex(name: Name, here: Here, body: Reindex | None = None) -> JobInfo
 
     curl -H "Authorization: Bearer $TOKEN" --json '{"backbone": "dinov2"}' localhost:8000/admin/collections/default/reindex
     """
-    return request_reindex(here.service, name, body.backbone if body else None)
+    return request_reindex(here.service, name, **(body.model_dump() if body else {}))
 
 
 @router.post("/collections/{name}/prune", summary="Forget missing images")

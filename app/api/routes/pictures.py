@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
+from sqlalchemy import Row
 
 from app.api.context import Here, ImageId
 from app.catalog import originals
@@ -44,11 +45,11 @@ def get_picture(image_id: ImageId, here: Here) -> Response:
 
     curl -H "Authorization: Bearer $TOKEN" -o picture localhost:8000/images/17
     """
-    _, file, format_ = _open(here, image_id)
+    row, file, format_ = _open(here, image_id)
     if format_.browser_shows:
         return _stream(file, format_.media_type, {})
     with file:
-        return _stream(originals.preview(here.service, file), "image/jpeg", {})
+        return _stream(originals.preview(here.service, file, row.page), "image/jpeg", {})
 
 
 @router.get("/thumbnail", summary="Show a thumbnail")
@@ -67,19 +68,19 @@ def get_download(image_id: ImageId, here: Here) -> Response:
 
     curl -H "Authorization: Bearer $TOKEN" -o original localhost:8000/images/17/download
     """
-    name, file, format_ = _open(here, image_id)
-    disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}"
+    row, file, format_ = _open(here, image_id)
+    disposition = f"attachment; filename*=UTF-8''{quote(row.name.rpartition('/')[2], safe='')}"
     return _stream(file, format_.media_type, {"Content-Disposition": disposition})
 
 
-def _open(here: Here, image_id: int) -> tuple[str, BinaryIO, Format]:
+def _open(here: Here, image_id: int) -> tuple[Row[Any], BinaryIO, Format]:
     row = originals.visible_image(here.service, image_id)
     with ExitStack() as stack:
         file = stack.enter_context(originals.original(here.service, row))
         if (format_ := identify(file)) is None:
             raise NotFound(f"The file of image {image_id} is not a picture.")
         stack.pop_all()
-    return row.name, file, format_
+    return row, file, format_
 
 
 def _stream(file: BinaryIO, media_type: str, headers: dict[str, str]) -> Response:

@@ -52,7 +52,11 @@ class SearchForm(Fields):
 
 class Match(Image):
     score: float = Field(
-        description="Higher is better, and 1 is the picture itself.", examples=[0.71]
+        description="Higher is better. Only verified matches score above 1.", examples=[0.71]
+    )
+    verified: bool = Field(
+        description="Whether the query was found, point for point, within the picture.",
+        examples=[False],
     )
     region: list[float] | None = Field(
         description="`[left, top, right, bottom]` in the upright original, if a part matched.",
@@ -107,9 +111,6 @@ async def post_search(
     links = Links(request)
     return Matches(
         **answer.summary(),
-        matches=[
-            Match(**links.fields(each.image), score=each.score, region=each.region)
-            for each in answer.matches
-        ],
+        matches=[Match(**links.fields(each.image), **each.placing()) for each in answer.matches],
         took_ms=round(1000 * (time.perf_counter() - request.state.started), 1),
     )
