@@ -6,6 +6,7 @@ export class Problem extends Error {
     super(body?.detail ?? (status ? `The server answered with status ${status}.` : UNREACHABLE));
     this.status = status;
     this.body = body;
+    this.mayPass = status === 0 || status === 401 || status >= 500; // asking again may succeed
   }
 }
 

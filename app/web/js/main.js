@@ -48,6 +48,7 @@ setUpManage();
 $("collection").addEventListener("change", ({ target }) => choose(target.value));
 window.addEventListener("hashchange", () => {
   render();
+  window.scrollTo(0, 0);
   refresh();
 });
 subscribe(render);

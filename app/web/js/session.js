@@ -16,7 +16,7 @@ export function signInReason() {
 export function setUpSession() {
   onSubmit($("signin-form"), async ({ token }) => {
     await api("/session", { method: "POST", json: { token: token.value } });
-    token.value = "";
+    token.form.reset();
     await refresh();
   });
   $("sign-out").addEventListener("click", async () => {

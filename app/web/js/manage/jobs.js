@@ -8,17 +8,27 @@ const STATES = { queued: "Waiting", running: "Running", done: "Done", failed: "F
 
 const showRows = keyedList($("jobs"), ({ id }) => id, createRow, updateRow);
 
-/** The active jobs, and the last of each kind that ended: periodic scans would bury the rest. */
+/** One row for each kind of job: the one that runs, or else the latest. Scans would bury the rest. */
 export function showJobs() {
   const jobs = store.jobs.filter(({ collection }) => collection === store.collection.name);
-  const ended = ["reindex", "index"].map((kind) => jobs.find((job) => job.kind === kind && !isActive(job)));
-  showRows([...jobs.filter(isActive), ...ended.filter(Boolean).sort((a, b) => b.id - a.id)]);
+  const foremost = ["reindex", "index"].map((kind) => {
+    const alike = jobs.filter((job) => job.kind === kind);
+    return alike.find(({ state }) => state === "running") ?? alike[0];
+  });
+  showRows(foremost.filter(Boolean));
   $("jobs-panel").hidden = !jobs.length;
 }
 
-function createRow({ id, kind, backbone }) {
+/** A scan that waits behind the running one would take up its work at once, so it goes first. */
+async function cancelAll(collection, kind) {
+  for (const job of await api("/admin/jobs", { query: { collection, active: true } })) {
+    if (job.kind === kind) await api(`/admin/jobs/${job.id}/cancel`, { method: "POST" });
+  }
+}
+
+function createRow({ collection, kind, backbone }) {
   const title = kind === "index" ? "Indexing" : `Re-indexing${backbone ? ` with ${backbone}` : ""}`;
-  const cancel = action(() => api(`/admin/jobs/${id}/cancel`, { method: "POST" }));
+  const cancel = action(() => cancelAll(collection, kind));
   return h(
     "li",
     {},

@@ -30,7 +30,7 @@ export class Detail {
     const addTags = async ({ tags }) => {
       const added = commaList(tags.value);
       await this.#retag((old) => [...old, ...added]);
-      tags.value = "";
+      tags.form.reset();
     };
     onSubmit($("tag-form"), addTags, $("detail-error"));
     this.#dialog.addEventListener("close", () => {
@@ -55,6 +55,7 @@ export class Detail {
     $("tag-form").hidden = $("delete-image").hidden = !store.isAdmin;
     this.#showTags();
     if (!this.#dialog.open) this.#dialog.showModal();
+    $("path").scrollLeft = $("path").scrollWidth; // a long path's end says more than its start
   }
 
   /** Closes without going back to the picture's card, because the grid is about to change. */

@@ -54,7 +54,8 @@ export class Grid {
     this.feed = feed;
     this.#broken = false;
     this.#cards = new Map([...this.#cards, ...fresh]);
-    if (!keepPlace && $("results").getBoundingClientRect().top < 0) window.scrollTo(0, 0);
+    const masthead = document.querySelector(".masthead").offsetHeight;
+    if (!keepPlace && $("results").getBoundingClientRect().top < masthead) window.scrollTo(0, 0);
     // The spare rows wait, so that their thumbnails do not compete with this frame.
     this.#render(keepPlace ? SPARE_ROWS : 0);
     requestAnimationFrame(() => setTimeout(() => this.#schedule()));

@@ -101,7 +101,7 @@ export class Picture {
 
   #render() {
     const [title, text] = this.#file
-      ? [this.#file.name, "This browser cannot show it, but Inkseek still searches with it."]
+      ? [this.#file.name, "This browser cannot show it, so the whole file is the query."]
       : ["Drop or paste a picture", "A scan, a photo, a screenshot or a crop."];
     $("picture-hint").querySelector("strong").textContent = title;
     $("picture-hint").querySelector("span").textContent = text;

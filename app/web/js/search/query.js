@@ -27,6 +27,9 @@ export class Query {
         this.#changed();
       });
     }
+    $("filter-panel").addEventListener("toggle", ({ target }) => {
+      if (target.open) target.scrollIntoView({ block: "nearest" });
+    });
     onDrop($("search-view"), ({ files }) => this.#takePicture(files));
     document.addEventListener("paste", ({ clipboardData }) => {
       if (!$("search-view").hidden && !$("detail").open) this.#takePicture(clipboardData.files);

@@ -6,13 +6,13 @@ import { isActive, store } from "../store.js";
 const manageLink = () => h("a", { href: "#manage" }, "Manage");
 
 export function showStatus(feed, { searching, filtered }) {
-  setText($("results-title"), searching ? "Matches" : filtered ? "Filtered pictures" : "All pictures");
+  setText($("results-title"), searching ? "Matches" : "Browse");
   $("grid").classList.toggle("browsing", !searching);
   $("start-over").hidden = !searching && !filtered;
   const best = feed?.at(0);
   const summary = searching
     ? sentence([best ? "Best first" : "None", `${Math.round(feed.summary.took_ms ?? 0)} ms`])
-    : counted(feed?.summary.total ?? 0, "picture");
+    : sentence([counted(feed?.summary.total ?? 0, "picture"), filtered && "filtered"]);
   setText($("results-status"), summary);
   showIndexing(feed?.summary.incomplete);
   $("empty").hidden = Boolean(feed?.length);
@@ -39,13 +39,12 @@ export function showFailure(problem, stale) {
   $("results-error").hidden = !problem;
   $("grid").classList.toggle("stale", Boolean(problem && stale));
   if (!problem) return;
-  const refused = problem.status >= 400 && problem.status < 500;
   setText($("results-error").firstChild, problem.message);
-  $("results-error").lastChild.hidden = refused;
+  $("results-error").lastChild.hidden = !problem.mayPass;
   if (!stale) return;
   $("empty").hidden = true;
   $("start-over").hidden = false;
-  setText($("results-status"), refused ? "Change the query, or start over" : "Not up to date");
+  setText($("results-status"), problem.mayPass ? "Not up to date" : "Change the query, or start over");
 }
 
 function whyEmpty(searching, filtered) {

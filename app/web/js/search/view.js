@@ -14,6 +14,7 @@ let seen = null; // the collection, as it was when the grid was last asked for
 let asked = null; // what the latest query was like: {searching, filtered}
 let coming = null; // the feed that is on its way to the grid
 let outdated = false; // whether the grid shows an earlier query than the latest
+let failure = null;
 
 export function setUpSearch() {
   query = new Query(run);
@@ -22,6 +23,7 @@ export function setUpSearch() {
     like: (image) => steer(image, "like"),
     unlike: (image) => asked.searching && steer(image, "unlike"),
     failed: (problem) => {
+      failure = problem;
       showFailure(problem, false);
       toast(`No more pictures could be loaded. ${problem.message}`);
     },
@@ -52,8 +54,9 @@ export function showSearch() {
     query.forget();
     grid.clear();
   }
+  const unsettled = grid.feed?.summary.incomplete || failure?.mayPass;
   if (differs("name", "backbone")) run();
-  else if (!coming && (differs("images", "pending", "regions") || grid.feed?.summary.incomplete)) renew();
+  else if (!coming && !store.problem && (unsettled || differs("images", "pending", "regions"))) renew();
 }
 
 function steer(image, sign) {
@@ -89,6 +92,7 @@ async function present(feed, keepPlace) {
   }
   if (coming !== feed) return;
   coming = null;
+  failure = problem;
   $("results").ariaBusy = "false";
   if (!problem) {
     outdated = false;
