@@ -22,6 +22,10 @@ export function showStatus(feed, { searching, filtered }) {
   $("empty").querySelector("p").replaceChildren(...advice);
 }
 
+export function showSlowness() {
+  setText($("results-status"), "Still working. A first search has to load its model.");
+}
+
 export function showIndexing(incomplete) {
   const { name, pending } = store.collection ?? {};
   const job = store.jobs.find((each) => each.collection === name && each.kind === "index" && isActive(each));

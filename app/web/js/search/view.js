@@ -7,7 +7,9 @@ import { Detail } from "./detail.js";
 import { browseFeed, searchFeed } from "./feed.js";
 import { Grid } from "./grid.js";
 import { Query } from "./query.js";
-import { showFailure, showIndexing, showStatus } from "./status.js";
+import { showFailure, showIndexing, showSlowness, showStatus } from "./status.js";
+
+const SLOW_MS = 2000;
 
 let query, grid, detail;
 let seen = null; // the collection, as it was when the grid was last asked for
@@ -84,12 +86,14 @@ async function present(feed, keepPlace) {
   if (coming !== grid.feed) coming?.close();
   coming = feed;
   $("results").ariaBusy = "true";
+  const slow = setTimeout(() => coming === feed && outdated && asked.searching && showSlowness(), SLOW_MS);
   let problem = null;
   try {
     if (feed) await grid.show(feed, keepPlace);
   } catch (error) {
     problem = error;
   }
+  clearTimeout(slow);
   if (coming !== feed) return;
   coming = null;
   failure = problem;
