@@ -1,4 +1,6 @@
-"""Measuring a backbone on labelled pictures, through the same indexing and search as any collection."""
+"""Measuring a backbone on labelled pictures, through the same indexing and search as any
+collection.
+"""
 
 import tempfile
 import time

@@ -48,7 +48,8 @@ class Service:
         backbone = self.backbones.get(generation.backbone, generation.regions)
         if backbone.fingerprint != generation.fingerprint:
             raise Unavailable(
-                f"The collection was described with other weights or another version of {generation.backbone}. "
+                "The collection was described with other weights or another version of "
+                f"{generation.backbone}. "
                 "Restart the server or run `inkseek index` to describe it again."
             )
         return backbone

@@ -53,7 +53,9 @@ def until(condition: Callable[[], T], seconds: float = 120, step: float = 0.02) 
 
 
 class Server:
-    """`inkseek serve` or `demo` on a free port of loopback, with a client that holds the admin token."""
+    """`inkseek serve` or `demo` on a free port of loopback, with a client that holds the admin
+    token.
+    """
 
     def __init__(self, data: Path, *arguments: object, **settings: object) -> None:
         arguments = arguments or ("serve",)

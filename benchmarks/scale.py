@@ -145,10 +145,12 @@ def main(sets: Path, work: Path) -> None:
         )[-1]
         resident = psutil.Process(large.process.pid).memory_info().rss / 2**30
         print(
-            f"\nReady in {ready:.1f} s, {resident:.2f} GB resident. A page of the listing takes {listing:.0f} ms."
+            f"\nReady in {ready:.1f} s, {resident:.2f} GB resident. A page of the listing takes "
+            f"{listing:.0f} ms."
         )
         print(
-            f"The slowest of 10 uploads shows after {upload:.2f} s, and of 10 deletes after {delete:.2f} s."
+            f"The slowest of 10 uploads shows after {upload:.2f} s, and of 10 deletes after "
+            f"{delete:.2f} s."
         )
 
 

@@ -66,7 +66,8 @@ def against_baselines(
         samples["search"] += times(lambda number, part=part: server.search(part[number]), len(part))
     search = float(np.median(samples.pop("search")))
     print(
-        f"Whole POST /search: {search:.1f} ms. inkseek index: {1000 / indexing:.1f} pictures a second."
+        f"Whole POST /search: {search:.1f} ms. inkseek index: {1000 / indexing:.1f} pictures a "
+        "second."
     )
     baselines = {name: float(np.median(each)) for name, each in samples.items()}
     table(

@@ -29,8 +29,11 @@ class Hits:
         return len(self.ids)
 
     def __add__(self, later: "Hits") -> "Hits":
-        pairs = (self.ids, later.ids), (self.parts, later.parts), (self.scores, later.scores)
-        return Hits(*map(np.concatenate, pairs))
+        return Hits(
+            np.append(self.ids, later.ids),
+            np.append(self.parts, later.parts),
+            np.append(self.scores, later.scores),
+        )
 
     def __getitem__(self, rows: slice | NDArray[np.bool_] | Ids) -> "Hits":
         return Hits(self.ids[rows], self.parts[rows], self.scores[rows])
@@ -43,7 +46,10 @@ class Index(Protocol):
         """How many vectors are held."""
 
     def put(self, ids: Ids, vectors: Vectors) -> None:
-        """Give each id exactly these vectors. `ids` has one entry a vector, with repeats adjacent."""
+        """Give each id exactly these vectors.
+
+        `ids` has one entry a vector, with repeats adjacent.
+        """
 
     def remove(self, ids: Ids) -> None:
         """Forget these ids. Unknown ones are ignored."""

@@ -41,7 +41,8 @@ def authorize(context: Context, request: Request) -> Role:
         )
     kind = "the admin" if needed == Role.ADMIN else "a"
     raise Unauthorized(
-        f"This needs {kind} token, as `Authorization: Bearer <token>`. `inkseek tokens show` prints it."
+        f"This needs {kind} token, as `Authorization: Bearer <token>`. `inkseek tokens show` "
+        "prints it."
     )
 
 
@@ -86,5 +87,6 @@ def _check_host(context: Context, request: Request) -> None:
         and host not in context.service.settings.public_hosts
     ):
         raise Forbidden(
-            f"This server is public on loopback only. Behind a proxy, add {host!r} to INKSEEK_PUBLIC_HOSTS."
+            f"This server is public on loopback only. Behind a proxy, add {host!r} to "
+            "INKSEEK_PUBLIC_HOSTS."
         )

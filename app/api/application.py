@@ -32,8 +32,9 @@ from app.tokens import Tokens
 
 INTRODUCTION = """Search pictures by what is drawn in them.
 
-Press **Authorize** and paste a token, which `inkseek tokens show` prints; a browser that followed the
-start-up link is already signed in. Routes under `/admin` need the admin token. Errors are RFC 9457 problem details.
+Press **Authorize** and paste a token, which `inkseek tokens show` prints; a browser that followed
+the start-up link is already signed in. Routes under `/admin` need the admin token. Errors are
+RFC 9457 problem details.
 """
 
 
@@ -95,7 +96,8 @@ def create_app(service: Service, public: bool = False, on_loopback: bool = True)
     add_pages(app)
     app.add_middleware(Guard, context=context)
     if origins := [origin.rstrip("/") for origin in service.settings.cors_origins]:
-        # Without credentials: another site's page brings a token, and never gets the browser's sign-in.
+        # Without credentials: another site's page brings a token, and never gets the browser's
+        # sign-in.
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,

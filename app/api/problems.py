@@ -39,9 +39,8 @@ def problem_for(error: BaseException) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         return problem(422, explain(error.errors()))
     # FastAPI reports whatever stops it reading a body as a bare 400, with the reason as its cause.
-    if refusal := as_refusal(error) or (
-        isinstance(error, HTTPException) and error.__cause__ and as_refusal(error.__cause__)
-    ):
+    cause = error.__cause__ if isinstance(error, HTTPException) else None
+    if refusal := as_refusal(cause or error):
         return problem(refusal.status, str(refusal))
     if isinstance(error, HTTPException):
         status = 413 if error.detail.startswith("Too many") else error.status_code

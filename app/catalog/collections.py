@@ -79,7 +79,7 @@ def create_collection(
     with service.database.write() as connection:
         if connection.scalar(select(collections.c.id).where(collections.c.name == name)):
             raise Conflict(f"There is already a collection {name!r}.")
-        row = {
+        row: dict[str, object] = {
             "name": name,
             "folder": stored_folder,
             "revision": 0,
@@ -116,7 +116,8 @@ def set_folder(service: Service, name: str, folder: Path, moved: bool) -> Collec
     with revise(service.database, collection.id) as revision:
         if (current := revision.collection.folder) and not moved:
             raise Conflict(
-                f"Collection {name!r} already follows {display_name(os.fsencode(current))}. Name another "
+                f"Collection {name!r} already follows {display_name(os.fsencode(current))}. Name "
+                "another "
                 "collection (--collection), or say that the folder has moved (--moved)."
             )
         change = update(collections).values(folder=stored, scanned=False, folder_problem=None)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from app.catalog.annotations import Annotations, annotate
 from app.errors import Conflict, NotFound
 from app.jobs import queue
 from app.search.filters import Filter
 from app.service import Service
-from app.storage.database import batches
+from app.storage.database import AnyRow, batches
 from app.storage.descriptions import settle
 from app.storage.revisions import find_collection, revise
 from app.storage.sweep import sweep
@@ -54,7 +54,7 @@ _BY_IDS = _INFO.add_columns(images.c.collection_id).where(
 )
 
 
-def image_info(row: Row[Any]) -> ImageInfo:
+def image_info(row: AnyRow) -> ImageInfo:
     return ImageInfo.model_validate(row._asdict() | {"page": row.page or None})
 
 
@@ -69,7 +69,7 @@ def ready_images(
     }
 
 
-def image_row(connection: Connection, collection_id: int, image_id: int) -> Row[Any]:
+def image_row(connection: Connection, collection_id: int, image_id: int) -> AnyRow:
     row = connection.execute(select(images).where(images.c.id == image_id)).first()
     if row is None or row.collection_id != collection_id:
         raise NotFound(f"The collection has no image {image_id}.")

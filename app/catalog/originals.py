@@ -2,14 +2,15 @@
 
 import io
 import os
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from app.errors import NotFound
 from app.ingest.describing import THUMBNAIL_SIDE
 from app.ingest.folders import open_within, signature
 from app.service import Service
+from app.storage.database import AnyRow
 from app.storage.files import Content, content_hash
 from app.storage.revisions import Collection
 from app.storage.tables import PRESENT, images
@@ -19,7 +20,7 @@ PREVIEW_SIDE = 1600  # px; a preview has at least the area of this square, howev
 JPEG_MAX_SIDE = 65_000
 
 
-def visible_image(service: Service, image_id: int) -> Row[Any]:
+def visible_image(service: Service, image_id: int) -> AnyRow:
     with service.database.read() as connection:
         row = connection.execute(select(images).where(images.c.id == image_id)).first()
     if row is None or row.status not in PRESENT:
@@ -27,7 +28,7 @@ def visible_image(service: Service, image_id: int) -> Row[Any]:
     return row
 
 
-def open_image(service: Service, collection: Collection, row: Row[Any]) -> BinaryIO:
+def open_image(service: Service, collection: Collection, row: AnyRow) -> BinaryIO:
     if row.uploaded:
         return service.data.upload(row.hash).open("rb")
     if collection.folder is None or row.path is None:
@@ -35,13 +36,13 @@ def open_image(service: Service, collection: Collection, row: Row[Any]) -> Binar
     return open_within(collection.folder, row.path)
 
 
-def current_hash(row: Row[Any], file: BinaryIO) -> str:
+def current_hash(row: AnyRow, file: BinaryIO) -> str:
     """Without reading the file if it is as it was, which a long comic would be once a page."""
     unchanged = row.hash and row.signature == signature(os.fstat(file.fileno()))
     return row.hash if unchanged else content_hash(file)
 
 
-def original(service: Service, row: Row[Any]) -> BinaryIO:
+def original(service: Service, row: AnyRow) -> BinaryIO:
     try:
         return open_image(service, service.collection(row.collection_id), row)
     except OSError:
@@ -53,7 +54,7 @@ def preview(service: Service, file: BinaryIO, page: int) -> BinaryIO:
     return io.BytesIO(to_jpeg(picture.image, JPEG_MAX_SIDE))
 
 
-def thumbnail(service: Service, row: Row[Any]) -> bytes:
+def thumbnail(service: Service, row: AnyRow) -> bytes:
     """Thumbnails are a cache: one that is absent, or that a crash cut short, is made again."""
     content = Content(row.hash, row.page)
     path = service.data.thumbnail(content) if row.hash else None

@@ -85,7 +85,8 @@ def read_entries(text: str) -> dict[str, Entry]:
             if column >= len(headings) or not headings[column]
         ):
             raise Refusal(
-                f"Line {line} has a value under no heading. Name its column, or quote the cell that holds a separator."
+                f"Line {line} has a value under no heading. Name its column, or quote the cell "
+                "that holds a separator."
             )
         if name_column >= len(cells) or not cells[name_column]:
             raise Refusal(f"Line {line} names no file.")
@@ -140,7 +141,9 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 class _Names:
-    """Finds images by the name in a cell: a path within the folder, a full path or a bare file name."""
+    """Finds images by the name in a cell: a path within the folder, a full path or a bare file
+    name.
+    """
 
     def __init__(self, collection: Collection, known: Sequence[tuple[int, str]]) -> None:
         self._prefix = _plain(f"{collection.folder}/")
@@ -156,7 +159,8 @@ class _Names:
             return self._whole[plain]
         if len(names := self._bare.get(plain, set())) > 1:
             raise Refusal(
-                f"Line {line}: {len(names)} files are called {name}. Give its path within the folder."
+                f"Line {line}: {len(names)} files are called {name}. Give its path within the "
+                "folder."
             )
         return [image_id for whole in names for image_id in self._whole[whole]]
 

@@ -34,7 +34,9 @@ class Drift:
 
 
 def find_drift(service: Service) -> Iterator[Drift]:
-    """Each drift is looked for only once the last has been handled, so mending one may spare others."""
+    """Each drift is looked for only once the last has been handled, so mending one may spare
+    others.
+    """
     with service.database.read() as connection:
         verdict = connection.exec_driver_sql("PRAGMA quick_check").scalar()
     if verdict != "ok":
@@ -57,7 +59,10 @@ def _uploads(service: Service, collection: Collection) -> Iterator[Drift]:
     for row in rows:
         intact = holds(service.data.upload(row.hash), row.hash)
         if row.status in PRESENT and not intact:
-            what = f"the upload {row.name} is lost or damaged. It goes missing until it is uploaded again."
+            what = (
+                f"the upload {row.name} is lost or damaged. It goes missing until it is uploaded "
+                "again."
+            )
             yield Drift(what, partial(_set_status, service, collection, [row.id], Status.MISSING))
         elif row.status == Status.MISSING and intact:
             yield Drift(
@@ -174,7 +179,10 @@ def _leftovers(service: Service) -> Iterator[Drift]:
     if strays := [
         path for path in whole if path.is_relative_to(data.uploads) and path.name not in uploaded
     ]:
-        what = f"{len(strays)} uploaded files belong to no image. Mending moves them to {data.root / 'recovered'}."
+        what = (
+            f"{len(strays)} uploaded files belong to no image. Mending moves them to "
+            f"{data.root / 'recovered'}."
+        )
         yield Drift(what, partial(_set_aside, service, strays))
     thumbnails = {
         path: path.name.partition(".")[0] for path in whole if path.is_relative_to(data.thumbnails)
@@ -201,13 +209,13 @@ def _leftovers(service: Service) -> Iterator[Drift]:
     ]:
         yield Drift(
             f"{len(drafts)} files were left half written.",
-            lambda: [path.unlink() for path in drafts],
+            partial(_drop, service, set(), drafts),
         )
 
 
-def _drop(service: Service, hashes: set[str], thumbnails: list[Path]) -> None:
+def _drop(service: Service, hashes: set[str], files: list[Path]) -> None:
     sweep(service.database, service.data, hashes)
-    for path in thumbnails:
+    for path in files:
         path.unlink(missing_ok=True)
 
 

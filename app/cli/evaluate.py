@@ -43,8 +43,10 @@ def evaluate(
     for each in results:
         if each.gallery_failed or each.queries_failed or each.queries_unmatched:
             say(
-                f"{each.backbone}: {each.gallery_failed} gallery pictures failed, {each.queries_failed} queries "
-                f"failed and count as misses, and {each.queries_unmatched} had nothing to find and are left out."
+                f"{each.backbone}: {each.gallery_failed} gallery pictures failed, "
+                f"{each.queries_failed} queries "
+                f"failed and count as misses, and {each.queries_unmatched} had nothing to find "
+                "and are left out."
             )
     if as_json:
         print_json(results)

@@ -158,7 +158,8 @@ def import_(
     for name in report.unknown:
         say(f"No image is called {name}")
     print(
-        f"{report.updated} images updated, {report.unchanged} unchanged, {len(report.unknown)} names unknown."
+        f"{report.updated} images updated, {report.unchanged} unchanged, {len(report.unknown)} "
+        "names unknown."
     )
 
 

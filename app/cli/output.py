@@ -93,12 +93,8 @@ def message_for(error: Exception) -> str | None:
     if isinstance(error, ValidationError):
         if error.title != "Settings":
             return explain(error.errors())
-        return explain(
-            [
-                each | {"loc": [f"INKSEEK_{each['loc'][0]}".upper()]}
-                for each in map(dict, error.errors())
-            ]
-        )
+        named = ((f"INKSEEK_{each['loc'][0]}".upper(), each["msg"]) for each in error.errors())
+        return "; ".join(map(": ".join, named)) + "."
     if refusal := as_refusal(error):
         return str(refusal)
     if isinstance(error, OSError):

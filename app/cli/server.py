@@ -61,7 +61,8 @@ def _welcome(address: str, tokens: Tokens, public: bool, collection: str) -> str
         curl += ["-F", shlex.quote(f"collection={collection}")]
     return (
         f"Inkseek is at {address}\n"
-        f"Open this link to sign your browser in. It works once:\n  {address}/signin?code={tokens.new_code()}\n"
+        "Open this link to sign your browser in. It works once:\n  "
+        f"{address}/signin?code={tokens.new_code()}\n"
         f"Or search from a shell:\n  {' '.join(curl)} {address}/search"
     )
 
@@ -72,7 +73,8 @@ def _report_jobs(service: Service) -> None:
         time.sleep(1)
         for job in [each for each in list_jobs(service.database, active=True) if each.total]:
             say(
-                f"Indexing {job.total} pictures of {job.collection}. Searches are answered meanwhile."
+                f"Indexing {job.total} pictures of {job.collection}. Searches are answered "
+                "meanwhile."
             )
             with progress_bar() as show:
                 while job.state in ACTIVE:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
-from sqlalchemy import ColumnElement, Row, Select, func, select, update
+from sqlalchemy import ColumnElement, Select, func, select, update
 
 from app.catalog.originals import current_hash, open_image
 from app.errors import Unavailable
@@ -18,7 +18,7 @@ from app.ingest.folders import absence, signature
 from app.ingest.pages import page_in, spread
 from app.jobs.leases import Errand
 from app.service import Service
-from app.storage.database import batches
+from app.storage.database import AnyRow, batches
 from app.storage.descriptions import Described, settle
 from app.storage.files import Content
 from app.storage.revisions import Collection, revise
@@ -34,7 +34,7 @@ CHANGING = "The file changed while it was being read."
 class Reading:
     """What became of one image's file."""
 
-    row: Row[Any]
+    row: AnyRow
     columns: dict[str, Any]
     content: Content | None = None  # unless it could not be read
     pages: int = 0
@@ -79,7 +79,7 @@ def _count(service: Service, backlog: Select[Any]) -> int:
         return connection.execute(select(func.count()).select_from(backlog.subquery())).scalar_one()
 
 
-def _rows(service: Service, backlog: Select[Any]) -> Iterator[Row[Any]]:
+def _rows(service: Service, backlog: Select[Any]) -> Iterator[AnyRow]:
     """A page at a time, so that neither memory nor a transaction grows with the collection."""
     last = 0
     while True:
@@ -94,7 +94,7 @@ def _rows(service: Service, backlog: Select[Any]) -> Iterator[Row[Any]]:
 
 
 def _read_all(
-    service: Service, collection: Collection, backbone: Backbone, rows: Iterator[Row[Any]]
+    service: Service, collection: Collection, backbone: Backbone, rows: Iterator[AnyRow]
 ) -> Iterator[list[Reading]]:
     """Some threads read and decode while others infer, a bounded way ahead of the commits."""
     size = backbone.load()
@@ -113,7 +113,7 @@ def _read_all(
 
 
 def _read(
-    service: Service, collection: Collection, backbone: Backbone, rows: list[Row[Any]]
+    service: Service, collection: Collection, backbone: Backbone, rows: list[AnyRow]
 ) -> list[Reading]:
     readings, opened = [], []
     with ExitStack() as stack:
@@ -140,7 +140,7 @@ def _read(
     return readings
 
 
-def _identify(row: Row[Any], file: BinaryIO) -> Reading:
+def _identify(row: AnyRow, file: BinaryIO) -> Reading:
     status, hash_ = os.fstat(file.fileno()), current_hash(row, file)
     if row.uploaded and hash_ != row.hash:
         raise FileNotFoundError(row.name)  # the stored bytes are not the upload's
@@ -149,7 +149,7 @@ def _identify(row: Row[Any], file: BinaryIO) -> Reading:
     return Reading(row, columns, Content(hash_, page_in(row.page, pages)), pages)
 
 
-def _unreadable(collection: Collection, row: Row[Any], error: OSError) -> Reading:
+def _unreadable(collection: Collection, row: AnyRow, error: OSError) -> Reading:
     if not row.uploaded and collection.folder and (problem := absence(collection.folder)):
         raise Unavailable(problem)
     if isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -157,7 +157,7 @@ def _unreadable(collection: Collection, row: Row[Any], error: OSError) -> Readin
     return _failed(row, f"The file cannot be read: {error.strerror}.")
 
 
-def _failed(row: Row[Any], reason: str) -> Reading:
+def _failed(row: AnyRow, reason: str) -> Reading:
     """Without a signature, the next scan tries the file again."""
     return Reading(row, {"status": Status.FAILED, "error": reason, "signature": None})
 

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 
 from app.catalog.annotations import Annotations, annotate
+from app.storage.database import AnyRow
 from app.storage.revisions import Revision
 from app.storage.tables import Status, images
 
 FILE_COLUMNS = ("collection_id", "name", "uploaded", "path", "signature", "hash", "size")
 
 
-def file_id(row: Row[Any]) -> int:
+def file_id(row: AnyRow) -> int:
     """What the pages of one file have in common."""
     return int(row.first_id or row.id)
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Row, bindparam, case, delete, insert, select, update
+from sqlalchemy import bindparam, case, delete, insert, select, update
 
 from app.catalog.annotations import Annotations, annotate
 from app.ingest.folders import Listing, absence, display_name, list_folder, open_within, size_in
 from app.ingest.pages import file_id, of_file
 from app.service import Service
-from app.storage.database import batches
+from app.storage.database import AnyRow, batches
 from app.storage.descriptions import settle
 from app.storage.files import content_hash
 from app.storage.revisions import Collection, Revision, revise
@@ -31,7 +31,7 @@ class Plan:
     listing: Listing
     placed: dict[int, tuple[bytes, str | None]] = field(default_factory=dict)  # file id: path, hash
     new: dict[bytes, str | None] = field(default_factory=dict)  # path: hash, if it has been read
-    lost: list[Row[Any]] = field(default_factory=list)
+    lost: list[AnyRow] = field(default_factory=list)
     stale_hashes: list[str] = field(default_factory=list)
     others: dict[bytes, str] = field(default_factory=dict)  # path: signature
     others_changed: bool = False
@@ -105,7 +105,7 @@ def plan_scan(service: Service, collection: Collection, folder: Path, pause: Pau
     return plan
 
 
-def _one_for_each_file(rows: Sequence[Row[Any]]) -> list[Row[Any]]:
+def _one_for_each_file(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """A page stands for its file. An excluded one would not show that the file had gone missing."""
     excluded_first = sorted(rows, key=lambda row: row.status != Status.EXCLUDED)
     return list({file_id(row): row for row in excluded_first}.values())
@@ -115,8 +115,8 @@ def _pair_up(
     plan: Plan,
     folder: Path,
     arrivals: list[bytes],
-    at_path: dict[bytes, Row[Any]],
-    vanished: list[Row[Any]],
+    at_path: dict[bytes, AnyRow],
+    vanished: list[AnyRow],
     pause: Pause,
 ) -> None:
     """An image follows its content to a new name. Failing that, it keeps its name."""
@@ -164,7 +164,7 @@ def _pair_up(
     plan.stale_hashes = [hash_ for hash_ in plan.stale_hashes if hash_ not in still_wanted]
 
 
-def _distance(row: Row[Any], path: bytes) -> tuple[bool, bool]:
+def _distance(row: AnyRow, path: bytes) -> tuple[bool, bool]:
     """Among copies of one content, the likeliest to have moved kept its file name."""
     return os.path.basename(row.path or b"") != os.path.basename(path), row.status == Status.MISSING
 

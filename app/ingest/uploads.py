@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Literal
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import insert, select, update
 
 from app.catalog.annotations import Annotations, annotate
 from app.catalog.images import ImageInfo, image_info, image_row
@@ -19,7 +19,7 @@ from app.ingest.pages import file_id, of_file, page_in, spread
 from app.jobs.leases import Errand
 from app.service import Service
 from app.storage import descriptions
-from app.storage.database import batches
+from app.storage.database import AnyRow, batches
 from app.storage.descriptions import Described
 from app.storage.files import Content, content_hash
 from app.storage.revisions import Collection, Revision, revise
@@ -158,7 +158,7 @@ def _check(
         raise Refusal(outcome.error)
 
 
-def _existing(revision: Revision, upload: Upload, hash_: str) -> Row[Any] | None:
+def _existing(revision: Revision, upload: Upload, hash_: str) -> AnyRow | None:
     """The image that this upload repeats or may overwrite."""
     connection, collection_id = revision.connection, revision.collection.id
     ours = select(images).where(images.c.collection_id == collection_id)
@@ -188,13 +188,14 @@ def _existing(revision: Revision, upload: Upload, hash_: str) -> Row[Any] | None
         )
     if row.hash != hash_ and not upload.replace and upload.target is None:
         raise Conflict(
-            f"{taken} is taken by image {row.id}, which is another picture. Ask to replace it, or rename this one."
+            f"{taken} is taken by image {row.id}, which is another picture. Ask to replace it, or "
+            "rename this one."
         )
     return row
 
 
 def _write(
-    revision: Revision, arrival: _Arrival, columns: dict[str, Any], existing: Row[Any] | None
+    revision: Revision, arrival: _Arrival, columns: dict[str, Any], existing: AnyRow | None
 ) -> Result:
     connection, collection, upload = revision.connection, revision.collection, arrival.upload
     columns = columns | {"pages": None, "status": Status.PENDING}

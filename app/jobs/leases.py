@@ -7,10 +7,10 @@ import time
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import Connection, select, update
 
 from app.jobs import queue
-from app.storage.database import Database
+from app.storage.database import AnyRow, Database
 from app.storage.files import DataFolder
 from app.storage.tables import jobs
 
@@ -38,7 +38,7 @@ class Errand:
 
 
 class Lease(Errand):
-    def __init__(self, database: Database, row: Row[Any], owner: str) -> None:
+    def __init__(self, database: Database, row: AnyRow, owner: str) -> None:
         super().__init__(row.collection_id)
         self.job_id: int = row.id
         self.kind: str = row.kind
@@ -82,7 +82,10 @@ class Lease(Errand):
 
 
 class Claimant:
-    """A process that takes jobs. The system drops its file lock when it dies, which others can see."""
+    """A process that takes jobs.
+
+    The system drops its file lock when it dies, which others can see.
+    """
 
     def __init__(self, database: Database, data: DataFolder) -> None:
         self.name = f"{secrets.token_hex(8)}@{socket.gethostname()}"
@@ -120,7 +123,7 @@ class Claimant:
 
     def _next(
         self, connection: Connection, held: set[int], collection_id: int | None
-    ) -> Row[Any] | None:
+    ) -> AnyRow | None:
         active = connection.execute(
             select(jobs).where(jobs.c.state.in_(queue.ACTIVE)).order_by(jobs.c.id)
         ).all()
@@ -132,7 +135,7 @@ class Claimant:
         free = (row for row in active if (row.collection_id, row.kind) not in busy)
         return next((row for row in free if collection_id in (None, row.collection_id)), None)
 
-    def _is_held_elsewhere(self, row: Row[Any]) -> bool:
+    def _is_held_elsewhere(self, row: AnyRow) -> bool:
         if row.state != "running" or row.owner == self.name or row.lease_until < time.time():
             return False
         if row.owner.partition("@")[2] != socket.gethostname():

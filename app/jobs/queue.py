@@ -97,10 +97,18 @@ def list_jobs(
 
 def cancel_job(database: Database, job_id: int) -> JobInfo:
     with database.write() as connection:
-        state = _one(connection, job_id).state
-        if state in ACTIVE:
-            end(connection, job_id, "cancelled")
-        elif state != "cancelled":
+        job = _one(connection, job_id)
+        if job.state in ACTIVE:
+            # One that is queued behind it would only take up the same work again.
+            twins = _select(
+                connection,
+                collections.c.name == job.collection,
+                jobs.c.kind == job.kind,
+                jobs.c.state == "queued",
+            )
+            for cancelled in {job_id, *(twin.id for twin in twins)}:
+                end(connection, cancelled, "cancelled")
+        elif job.state != "cancelled":
             raise Conflict(f"Job {job_id} has already ended.")
         return _one(connection, job_id)
 

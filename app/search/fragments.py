@@ -6,12 +6,8 @@ import numpy as np
 
 from app.search.ranking import Ranker
 from index.base import Hits, IdSet
+from index.words import WordIndex
 from models.backbones.base import FindsFragments, Fragment, Query
-
-try:  # TEMP
-    from index.words import WordIndex
-except ImportError:
-    WordIndex = int
 
 ORDINARY = 8  # of the best ordinary matches are verified too; a plain copy may have few words
 

@@ -19,13 +19,9 @@ from app.storage.tables import Status, generations, images
 from index.base import IdSet
 from index.faiss_index import FaissIndex
 from index.files import read_index, write_index
+from index.words import WordIndex
 from models.backbones.base import Backbone, FindsFragments
 from models.backbones.shelf import Backbones
-
-try:  # TEMP
-    from index.words import WordIndex
-except ImportError:
-    WordIndex = int
 
 FILTERS_KEPT = 8
 NEVER = Stamp(0, 0)
@@ -103,7 +99,10 @@ class LiveIndex:
         return Engines(index, WordIndex.from_arrays(extras) if extras else None), self._saved
 
     def allowed(self, connection: Connection, filter_: Filter) -> IdSet:
-        """The ids that pass a filter. A broad one is slow to look up, so recent ones are patched."""
+        """The ids that pass a filter.
+
+        A broad one is slow to look up, so recent ones are patched.
+        """
         collection_id = self.generation.collection_id
         stamp, allowed = self._filters.pop(filter_, (NEVER, IdSet(np.empty(0, np.int64))))
         changes = changes_since(connection, collection_id, stamp) if stamp != NEVER else None

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import Connection, create_engine, event, inspect, text
+from sqlalchemy import Connection, Row, create_engine, event, inspect, text
 
 from app.errors import Refusal
 
 T = TypeVar("T")
+AnyRow = Row[*tuple[Any, ...]]
 
 SQLITE_PRAGMAS = (
     "busy_timeout = 60000",

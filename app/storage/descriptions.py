@@ -8,7 +8,6 @@ import numpy as np
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Row,
     Select,
     and_,
     bindparam,
@@ -19,7 +18,7 @@ from sqlalchemy import (
     update,
 )
 
-from app.storage.database import batches
+from app.storage.database import AnyRow, batches
 from app.storage.files import Content
 from app.storage.revisions import Generation, Revision
 from app.storage.tables import PRESENT, Status, channels, descriptions, images
@@ -70,7 +69,7 @@ _CHANNELS_BY_ID = _CHANNELS.where(images.c.id.in_(bindparam("ids", expanding=Tru
 _ONE_CHANNEL_BY_ID = _CHANNELS_BY_ID.where(channels.c.name == bindparam("channel"))
 
 
-def lookup(connection: Connection, content: Content, fingerprint: str) -> Row[Any] | None:
+def lookup(connection: Connection, content: Content, fingerprint: str) -> AnyRow | None:
     """A row with the `error`, if this content has been described."""
     return connection.execute(_KNOWN, content._asdict() | {"fingerprint": fingerprint}).first()
 

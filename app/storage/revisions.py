@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from app.errors import NotFound
-from app.storage.database import Database
+from app.storage.database import AnyRow, Database
 from app.storage.tables import collections, generations, revisions
 from index.base import Ids
 
@@ -130,7 +130,7 @@ def changes_since(
     return np.unique(ids), Stamp(rows[-1].number, rows[-1].nonce)
 
 
-def _collection(row: Row[Any]) -> Collection:
+def _collection(row: AnyRow) -> Collection:
     return Collection(
         row.id,
         row.name,

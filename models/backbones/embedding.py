@@ -75,7 +75,7 @@ class EmbeddingBackbone:
     def embed(self, images: Sequence[Image.Image], urgent: bool = False) -> Vectors:
         """The network's unit vectors. Pictures are squashed, because a crop would cut drawings."""
         height, width, _ = self._record.network.shape
-        pixels = np.stack(
+        pixels = np.array(
             [image.resize((width, height), Image.Resampling.BILINEAR) for image in images]
         )
         return rematch.unit(self._runtimes.get(self._record.network).run(pixels, urgent))
@@ -86,7 +86,8 @@ class EmbeddingBackbone:
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         if self._record.text is None:
             raise QueryError(
-                f"The backbone {self._record.name} takes no text. Search with a picture, or re-index with siglip2."
+                f"The backbone {self._record.name} takes no text. Search with a picture, or "
+                "re-index with siglip2."
             )
         runtime = self._runtimes.get(self._record.text)
         tokens = [
@@ -124,7 +125,7 @@ class EmbeddingBackbone:
             [_detail(candidates, name, rows.tolist()) for rows in pairs.T]
             for name in ("shape", "colour")
         )
-        return (overlap(*shapes) >= rematch.COPY_OVERLAP) & same_colours(*tints)
+        return np.asarray((overlap(*shapes) >= rematch.COPY_OVERLAP) & same_colours(*tints))
 
     def _blend(self, query: Query) -> Vectors:
         def indexed(example: Description) -> Vectors:

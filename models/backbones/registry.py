@@ -9,6 +9,7 @@ from models.runtimes.base import Network
 from models.weights import Weights
 
 DEFAULT = "siglip2"
+POOLED = "models.networks.pretrained:Pooled"
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,14 @@ def _siglip2() -> Record:
         Network("models.networks.siglip:PictureTower", weights, mean=half, deviation=half),
         width=768,
         projection=PROJECTION,
-        text=Network("models.networks.siglip:TextTower", with_tokenizer, shape=(64,)),
+        text=Network(POOLED, with_tokenizer, ("SiglipTextModel",), shape=(64,)),
     )
 
 
 def _dinov2() -> Record:
     published = ("ae1e99fcefd534ed", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
     weights = Weights("dinov2", "facebook/dinov2-small", *published, companions=("config.json",))
-    network = Network("models.networks.pretrained:Dinov2", weights)
+    network = Network(POOLED, weights, ("Dinov2Model",))
     return Record(
         "dinov2", "Finds pictures that look alike within one style.", "Apache-2.0", 88, network, 384
     )

@@ -21,13 +21,15 @@ def from_transformers(architecture: str, weights: Path) -> Any:
     return model
 
 
-class Dinov2(nn.Module):
-    def __init__(self, weights: Path) -> None:
-        super().__init__()
-        self.model = from_transformers("Dinov2Model", weights)
+class Pooled(nn.Module):
+    """A transformers model as it is published, giving its pooled output."""
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        vectors: Tensor = self.model(pixel_values=pictures).pooler_output
+    def __init__(self, weights: Path, architecture: str) -> None:
+        super().__init__()
+        self.model = from_transformers(architecture, weights)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        vectors: Tensor = self.model(inputs).pooler_output
         return vectors
 
 

@@ -1,4 +1,4 @@
-"""SigLIP 2's two towers, the picture tower rearranged to do less arithmetic."""
+"""SigLIP 2's picture tower, rearranged to do less arithmetic."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -74,12 +74,12 @@ class Pool(nn.Module):
 class PictureTower(nn.Module):
     """Normalised pictures [batch, 3, 224, 224] to vectors [batch, 768]."""
 
-    def __init__(self, weights: Path, merges: Mapping[int, int] = MERGES) -> None:
+    def __init__(self, weights: Path) -> None:
         super().__init__()
         model = from_transformers("SiglipVisionModel", weights)
         self.embeddings = model.embeddings
         self.blocks: Any = nn.ModuleList(
-            Block(layer, merges.get(number)) for number, layer in enumerate(model.encoder.layers)
+            Block(layer, MERGES.get(number)) for number, layer in enumerate(model.encoder.layers)
         )
         self.norm = model.post_layernorm
         self.pool = Pool(model.head)
@@ -102,15 +102,3 @@ class PictureTower(nn.Module):
                 up, act, down = block.mlp
                 block.out = Int8Linear(block.out.weight, block.out.bias, ranges[f"{name}.out"])
                 block.mlp = Int8Mlp(up, act, down, ranges[f"{name}.mlp.0"], ranges[f"{name}.mlp.2"])
-
-
-class TextTower(nn.Module):
-    """Token ids [batch, 64] to vectors [batch, 768]."""
-
-    def __init__(self, weights: Path) -> None:
-        super().__init__()
-        self.model = from_transformers("SiglipTextModel", weights)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        vectors: Tensor = self.model(input_ids=tokens).pooler_output
-        return vectors

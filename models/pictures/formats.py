@@ -17,7 +17,11 @@ class Format:
     browser_shows: bool = False
 
 
-SVG_START = rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE svg[^[>]*(?:\[.*?\])?\s*>)*+<(?:\w+:)?svg[\s>]"  # noqa: E501
+SVG_START = (
+    rb"(?:\xef\xbb\xbf)?"
+    rb"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE svg[^\[>]*(?:\[.*?\])?\s*>)*+"
+    rb"<(?:\w+:)?svg[\s>]"
+)
 FORMATS = (
     Format("JPEG", "image/jpeg", (".jpg", ".jpeg", ".jfif"), rb"\xff\xd8\xff", True),
     Format("PNG", "image/png", (".png",), rb"\x89PNG", True),
@@ -62,7 +66,10 @@ def _visible(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 
 def _declared_type(file: BinaryIO) -> bytes:
-    """Krita and OpenRaster files are zips that name their own type. A comic is a zip of pictures."""
+    """Krita and OpenRaster files are zips that name their own type.
+
+    A comic is a zip of pictures.
+    """
     try:
         with zipfile.ZipFile(file) as archive:
             names = archive.namelist()

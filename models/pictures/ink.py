@@ -1,4 +1,6 @@
-"""Makes drawings look alike however they arrived: centred, dark on white, in a pen that the model can see."""
+"""Makes drawings look alike however they arrived: centred, dark on white, in a pen that the model
+can see.
+"""
 
 import cv2
 import numpy as np
@@ -34,13 +36,17 @@ MAX_PALE = 0.03  # the same share on a white ground, where a white product looks
 
 
 def tidy(picture: Image.Image) -> Image.Image:
-    """Redraw a line drawing, centre anything else that lies on white, and leave the rest alone. Takes RGB."""
+    """Redraw a line drawing, centre anything else that lies on white, and leave the rest alone.
+
+    Takes RGB.
+    """
     if min(picture.size) < MIN_SIDE:
         return picture
     pixels = np.asarray(picture)
     glance = _glance(pixels)
     on_white = _is_on_white(glance)
-    ink = _find_ink(pixels, glance)
+    # On white, a coloured line is artwork as it is. On any other paper it may be a ballpoint's.
+    ink = _find_ink(pixels, glance, any_pen=not on_white)
     if ink is not None and _wash(ink) <= MAX_WASH and not (on_white and _has_pale_areas(pixels)):
         return Image.fromarray(255 - _redraw(ink)).convert("RGB")
     if on_white:
@@ -79,9 +85,14 @@ def _is_on_white(glance: np.ndarray) -> bool:
     return bool((rim >= WHITE).mean() > 0.75)
 
 
-def _find_ink(pixels: np.ndarray, glance: np.ndarray) -> np.ndarray | None:
-    """How much ink covers each pixel, from 0 to 255, or None unless these are strokes on a plain ground."""
-    if _colour(glance) > MAX_COLOUR or np.abs(glance[..., 1:] - np.float32(128)).max() > MAX_TINT:
+def _find_ink(pixels: np.ndarray, glance: np.ndarray, any_pen: bool) -> np.ndarray | None:
+    """How much ink covers each pixel, from 0 to 255, or None unless these are strokes on a plain
+    ground.
+    """
+    if (
+        _colour(glance, any_pen) > MAX_COLOUR
+        or np.abs(glance[..., 1:] - np.float32(128)).max() > MAX_TINT
+    ):
         return None
     tone = np.ascontiguousarray(glance[..., 0])
     is_chalk = _is_light_on_dark(tone)
@@ -93,10 +104,16 @@ def _find_ink(pixels: np.ndarray, glance: np.ndarray) -> np.ndarray | None:
     return None if ink is None or _pen(ink) > MAX_STROKE * max(ink.shape) else ink
 
 
-def _colour(glance: np.ndarray) -> float:
-    """How far the most colourful spot departs from the tint around it, which may drift with the light."""
-    departure = cv2.absdiff(glance, cv2.blur(glance, (31, 31)))
-    return float(departure[..., 1:].max())
+def _colour(glance: np.ndarray, any_pen: bool) -> float:
+    """How far the most colourful spot departs from the tint around it, which may drift with the
+    light.
+    """
+    departure = (glance.astype(np.float32) - cv2.blur(glance, (31, 31))).reshape(-1, 3)
+    tone, chroma = departure[:, :1], departure[:, 1:]
+    if any_pen and np.abs(chroma).max() > MAX_COLOUR:
+        # One ink shifts the colour in step with the tone, so that part is not counted.
+        chroma = chroma - tone @ (tone.T @ chroma) / (tone.T @ tone + 1)
+    return float(np.abs(chroma).max())
 
 
 def _is_light_on_dark(tone: np.ndarray) -> bool:
@@ -121,7 +138,9 @@ def _roughness(paper: np.ndarray) -> float:
 
 
 def _lift(grey: np.ndarray, paper: np.ndarray) -> np.ndarray | None:
-    """Divide the lighting out, and stretch what is left so that paper is 0 and a typical stroke is 255."""
+    """Divide the lighting out, and stretch what is left so that paper is 0 and a typical stroke is
+    255.
+    """
     lit = cv2.resize(np.maximum(cv2.blur(paper, (5, 5)), 1), grey.shape[::-1])
     dark = 255 - cv2.divide(grey, lit, scale=255)
     counts = cv2.calcHist([dark], [0], None, [256], [0, 256]).ravel()
@@ -172,7 +191,10 @@ def _redraw(ink: np.ndarray) -> np.ndarray:
 
 
 def _pare(ink: np.ndarray) -> np.ndarray:
-    """Take a little off each side of broad strokes, which reopens the gaps between them. More only leaves blots."""
+    """Take a little off each side of broad strokes, which reopens the gaps between them.
+
+    More only leaves blots.
+    """
     reach = max(1, round(max(ink.shape) / 256))
     share = float(np.interp(_pen(ink) / reach, BROAD_PEN, (0, 1)))
     if not share:
@@ -193,7 +215,10 @@ def _centre(marks: np.ndarray, fill: float) -> np.ndarray:
 
 
 def _thicken(ink: np.ndarray) -> np.ndarray:
-    """Widen hairlines. Blending makes this gradual, so that a resized copy comes out nearly the same."""
+    """Widen hairlines.
+
+    Blending makes this gradual, so that a resized copy comes out nearly the same.
+    """
     share = min((MIN_PEN - _pen(ink)) / 1.5, 1)
     if share <= 0:
         return ink

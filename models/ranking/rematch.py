@@ -1,4 +1,7 @@
-"""Re-orders a shortlist. Vectors are float32, of unit length and not centred; scores are at most 1."""
+"""Re-orders a shortlist.
+
+Vectors are float32, of unit length and not centred; scores are at most 1.
+"""
 
 from collections.abc import Callable
 
@@ -39,7 +42,10 @@ UNLIKE_WEIGHT = 0.25  # from 0.5 up, a negative example that resembles the query
 def combine(
     like: list[np.ndarray], text: np.ndarray | None, unlike: list[np.ndarray]
 ) -> np.ndarray:
-    """One query vector from examples, words and "less like this" examples. Needs `like` or `text`."""
+    """One query vector from examples, words and "less like this" examples.
+
+    Needs `like` or `text`.
+    """
     terms = [unit(np.sum(like, axis=0))] if like else []
     if text is not None:
         terms.append(TEXT_WEIGHT * text)
@@ -57,7 +63,8 @@ def by_subject(
 ) -> np.ndarray:
     """Score each candidate by how well its group of look-alikes matches the query.
 
-    Where the candidates form no groups (few, all different, or all of one subject) this is the plain cosine.
+    Where the candidates form no groups (few, all different, or all of one subject) this is the
+    plain cosine.
     No score is below the lowest plain cosine, so the rest of the shortlist can follow.
     """
     cosines = np.minimum(candidates @ query, 1)

@@ -1,4 +1,7 @@
-"""A picture's outline: which way its edges run, place by place. It is alike in a sketch and a photo."""
+"""A picture's outline: which way its edges run, place by place.
+
+It is alike in a sketch and a photo.
+"""
 
 import cv2
 import numpy as np
@@ -12,7 +15,8 @@ OUTLINE_SIZE = CELLS * CELLS * DIRECTIONS  # bytes
 
 SIDE = 128  # px at which edges are found
 MARGIN = 6  # px; room for the silhouette's own edge
-PROPORTION = 0.7  # 1 keeps the subject's proportions and 0 squashes it square; people draw them only roughly right
+# 1 keeps the subject's proportions and 0 squashes it square; people draw them only roughly right.
+PROPORTION = 0.7
 BLUR = 0.9  # px; hides texture and JPEG blocks
 EDGE_LEVELS = (30, 80)  # Canny's thresholds; low enough for a white chair on white
 STRENGTH = 0.5  # exponent of an edge's contrast: a pen draws faint and strong edges nearly alike
@@ -22,7 +26,8 @@ PART = 6  # cells per side of a part, such as a heel or an armrest
 PART_STEP = 2  # cells between parts
 SLACK = 2  # cells by which a part may be drawn out of place
 SLACK_COST = 0.05  # cosine lost per cell
-COMMON = 0.75  # share of the candidates' mean outline that is ignored: what all shoes have tells none apart
+# Share of the candidates' mean outline that is ignored: what all shoes have tells none apart.
+COMMON = 0.75
 BATCH = 48  # candidates compared at once, so that the work stays in the CPU cache
 EMPTY_PART = 0.2  # of a mean part's energy; keeps nearly empty parts from counting in full
 
@@ -39,7 +44,9 @@ def outline(picture: Image.Image) -> np.ndarray:
 
 
 def likeness(query: np.ndarray, outlines: np.ndarray) -> np.ndarray:
-    """(n,) cosines, at most 1, between an outline and n others, letting each part move a little to its best fit."""
+    """(n,) cosines, at most 1, between an outline and n others, letting each part move a little to
+    its best fit.
+    """
     cells = _distinctive(np.vstack([query, outlines]))  # (place, direction, 1 + n)
     moved = _moves(cells[..., 0])  # (place, move, direction)
     norms = _part_norms(np.einsum("pmd,pmd->pm", moved, moved))
@@ -111,7 +118,9 @@ def _frame(pixels: np.ndarray) -> np.ndarray:
 
 
 def _edges(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each edge pixel's row, column and (DIRECTIONS,) vote, shared between the two nearest directions."""
+    """Each edge pixel's row, column and (DIRECTIONS,) vote, shared between the two nearest
+    directions.
+    """
     smooth = cv2.GaussianBlur(pixels, (5, 5), BLUR)
     rows, columns = np.nonzero(cv2.Canny(smooth, *EDGE_LEVELS, L2gradient=True))
     across, down = cv2.spatialGradient(cv2.cvtColor(smooth, cv2.COLOR_RGB2GRAY))

@@ -70,7 +70,7 @@ def probe_inputs(network: Network) -> NDArray[Any]:
     pen.rectangle((190, 290, 258, 390), outline="black", width=5)
     fractal = Image.effect_mandelbrot(size, (-2, -1.3, 0.7, 1.3), 40)
     ramps = (Image.linear_gradient("L").resize(size), Image.radial_gradient("L").resize(size))
-    return np.stack([drawing.resize(size), Image.merge("RGB", (fractal, *ramps))])
+    return np.array([drawing.resize(size), Image.merge("RGB", (fractal, *ramps))])
 
 
 def _convert(module: torch.nn.Module, example: NDArray[Any]) -> Any:

@@ -1,4 +1,5 @@
 import io
+import re
 import unicodedata
 
 import pytest
@@ -13,10 +14,8 @@ SAVED = {
     "clean": CLEAN.encode(),
     "Excel's UTF-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "Windows-1252": CLEAN.encode("cp1252"),
-    "Unicode text": 'name\ttags\tartist\tnumber\r\ncats/café.png\tcat, ink\tZoë\t007\r\ndog.png\t\t"Smith, J."\t\r\n'.encode(
-        "utf-16"
-    ),
-    "semicolons": 'sep=;\n"Name";"Tags";artist;number\ncats/café.png;"cat; ink";Zoë;007\ndog.png;;Smith, J.;\n'.encode(),
+    "Unicode text": re.sub(",(?! )", "\t", CLEAN).encode("utf-16"),
+    "semicolons": ("sep=;\n" + re.sub(",(?! )", ";", CLEAN).replace("name", '"Name"')).encode(),
     "titled and padded": ("Catalogue,,,\n,,,\n" + CLEAN.replace("\n", ",,\n") + ",,,\n\n").encode(),
     "old Mac line ends": CLEAN.replace("\n", "\r").encode(),
     "Windows paths": CLEAN.replace("cats/", "cats\\").encode(),

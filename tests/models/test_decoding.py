@@ -23,6 +23,7 @@ from tests.pictures import cartoon, cartoon_svg, comic, cutout, encoded, ink, pn
 
 CAT = cartoon("cat")
 GREY = CAT.convert("L")
+PROLOGUE = b'\xef\xbb\xbf<?xml version="1.0"?>\n<!-- a > b -->\n<!DOCTYPE svg [<!ENTITY a "b">]>'
 BEST = {"JPEG": {"quality": 95, "subsampling": 0}, "PDF": {"quality": 95, "subsampling": 0}}
 WHITE = Image.new("RGB", CAT.size, "white")
 
@@ -78,8 +79,7 @@ IN_COLOUR = {
     "Krita": zipped({"mimetype": "application/x-krita", "mergedimage.png": encoded(cutout("cat"))}),
     "OpenRaster": zipped({"mergedimage.png": encoded(CAT), "mimetype": "image/openraster"}),
     "SVG": cartoon_svg("cat"),
-    "SVG with a prologue": b'\xef\xbb\xbf<?xml version="1.0"?>\n<!-- a > b -->\n<!DOCTYPE svg [<!ENTITY a "b">]>'
-    + cartoon_svg("cat"),
+    "SVG with a prologue": PROLOGUE + cartoon_svg("cat"),
     "SVG in UTF-16": cartoon_svg("cat").decode().encode("utf-16"),
     "SVG in centimetres": cartoon_svg("cat").replace(b"<svg", b'<svg width="5cm" height="5cm"'),
     "palette": encoded(CAT.quantize()),
@@ -111,7 +111,7 @@ def test_a_saved_picture_looks_like_its_clean_copy(form):
     assert difference(picture.image, CAT if form in IN_COLOUR else GREY) < 1.5
 
 
-@pytest.mark.parametrize("colour", ["black", "navy", "white", "#f5f0dc"])
+@pytest.mark.parametrize("colour", ["black", "#444", "white", "#f5f0dc", "yellow"])
 def test_ink_of_any_shade_on_transparency_is_the_same_drawing(colour):
     strokes = Image.new("RGB", ink().size, colour)
     strokes.putalpha(ink())
@@ -167,9 +167,12 @@ def png_claiming(width, height):
 
 def svg_showing(target):
     return (
-        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" viewBox="0 0 9 9">'
-        f'<image width="9" height="9" href="{target}"/><image width="9" height="9" xlink:href="{target}"/>'
-        f'<filter id="f"><feImage href="{target}"/></filter><rect width="9" height="9" filter="url(#f)"/></svg>'
+        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+        'viewBox="0 0 9 9">'
+        f'<image width="9" height="9" href="{target}"/><image width="9" height="9" '
+        f'xlink:href="{target}"/>'
+        f'<filter id="f"><feImage href="{target}"/></filter><rect width="9" height="9" '
+        'filter="url(#f)"/></svg>'
     ).encode()
 
 

@@ -65,9 +65,11 @@ def post_images(
 ) -> Any:
     """They are searchable when this answers, and repeating it is harmless.
 
-    A bad file or a taken name fails alone. If every file fails, the answer is a problem that holds the `results`.
+    A bad file or a taken name fails alone. If every file fails, the answer is a problem that holds
+    the `results`.
 
-        curl -H "Authorization: Bearer $TOKEN" -F images=@tom.png -F external_id=A-17 localhost:8000/admin/collections/default/images
+        curl -H "Authorization: Bearer $TOKEN" -F images=@tom.png -F external_id=A-17 \\
+          localhost:8000/admin/collections/default/images
     """
     results, links = (
         add_uploads(here.service, name, _uploads(form, here.service.settings.max_batch)),
@@ -96,7 +98,8 @@ def get_images(
 ) -> Images:
     """In order of id, a page at a time.
 
-    curl -H "Authorization: Bearer $TOKEN" 'localhost:8000/admin/collections/default/images?status=failed'
+    curl -H "Authorization: Bearer $TOKEN" \\
+      'localhost:8000/admin/collections/default/images?status=failed'
     """
     return Links(request).page(
         images.list_images(here.service, name, status, narrowing, after, limit, external_id)
@@ -113,7 +116,8 @@ def put_image(
 ) -> Image:
     """It keeps its id, name, tags and metadata.
 
-    curl -H "Authorization: Bearer $TOKEN" -X PUT -F image=@tom-2.png localhost:8000/admin/collections/default/images/17
+    curl -H "Authorization: Bearer $TOKEN" -X PUT -F image=@tom-2.png \\
+      localhost:8000/admin/collections/default/images/17
     """
     return Links(request).image(replace_upload(here.service, name, image_id, form.image.file))
 
@@ -124,7 +128,8 @@ def patch_image(
 ) -> Image:
     """Set its tags, its metadata or both.
 
-    curl -H "Authorization: Bearer $TOKEN" -X PATCH --json '{"tags": ["cat"]}' localhost:8000/admin/collections/default/images/17
+    curl -H "Authorization: Bearer $TOKEN" -X PATCH --json '{"tags": ["cat"]}' \\
+      localhost:8000/admin/collections/default/images/17
     """
     return Links(request).image(images.annotate_image(here.service, name, image_id, body))
 
@@ -133,7 +138,8 @@ def patch_image(
 def delete_image(name: Name, image_id: ImageId, here: Here) -> None:
     """An upload is removed. A folder's file stays where it is, and is excluded from then on.
 
-    curl -H "Authorization: Bearer $TOKEN" -X DELETE localhost:8000/admin/collections/default/images/17
+    curl -H "Authorization: Bearer $TOKEN" -X DELETE \\
+      localhost:8000/admin/collections/default/images/17
     """
     images.delete_image(here.service, name, image_id)
 
@@ -142,7 +148,8 @@ def delete_image(name: Name, image_id: ImageId, here: Here) -> None:
 def post_restore(name: Name, image_id: ImageId, here: Here, request: Request) -> Image:
     """Undo the deletion of a folder's image.
 
-    curl -H "Authorization: Bearer $TOKEN" -X POST localhost:8000/admin/collections/default/images/17/restore
+    curl -H "Authorization: Bearer $TOKEN" -X POST \\
+      localhost:8000/admin/collections/default/images/17/restore
     """
     return Links(request).image(images.restore_image(here.service, name, image_id))
 
@@ -151,7 +158,8 @@ def post_restore(name: Name, image_id: ImageId, here: Here, request: Request) ->
 def post_metadata(name: Name, form: Annotated[ImportForm, MULTIPART], here: Here) -> ImportReport:
     """Each row names an image. A `tags` column adds tags, and every other column is a metadata key.
 
-    curl -H "Authorization: Bearer $TOKEN" -F file=@catalogue.csv localhost:8000/admin/collections/default/metadata
+    curl -H "Authorization: Bearer $TOKEN" -F file=@catalogue.csv \\
+      localhost:8000/admin/collections/default/metadata
     """
     return spreadsheets.import_csv(here.service, name, form.file.file, form.encoding)
 
@@ -168,7 +176,7 @@ def _uploads(form: UploadForm, max_batch: int) -> list[Upload]:
         )
     return [
         Upload(
-            file.filename or "",
+            (file.filename or "").replace("%22", '"'),  # as browsers and curl escape it
             file.file,
             form.external_id[number] if form.external_id else None,
             Annotations(

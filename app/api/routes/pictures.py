@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
-from sqlalchemy import Row
 
 from app.api.context import Here, ImageId
 from app.catalog import originals
 from app.errors import NotFound
+from app.storage.database import AnyRow
 from models.pictures.formats import Format, identify
 
 CACHE = {"Cache-Control": "private, max-age=86400"}
@@ -73,7 +73,7 @@ def get_download(image_id: ImageId, here: Here) -> Response:
     return _stream(file, format_.media_type, {"Content-Disposition": disposition})
 
 
-def _open(here: Here, image_id: int) -> tuple[Row[Any], BinaryIO, Format]:
+def _open(here: Here, image_id: int) -> tuple[AnyRow, BinaryIO, Format]:
     row = originals.visible_image(here.service, image_id)
     with ExitStack() as stack:
         file = stack.enter_context(originals.original(here.service, row))

@@ -28,7 +28,10 @@ class SearchForm(Fields):
     text: str = Field("", max_length=MAX_TEXT, description="Words, alone or to steer the pictures.")
     match: MatchKind = Field(
         "subject",
-        description="`subject` finds what is drawn, in any style. `shape` finds the very item, by outline and pose.",
+        description=(
+            "`subject` finds what is drawn, in any style. `shape` finds the very item, by outline "
+            "and pose."
+        ),
     )
     box: str = Field(
         "", description="Search with this part of the image: `left,top,right,bottom` in pixels."
