@@ -24,7 +24,27 @@ CROP_SCALES = (0.5, 1.2)
 CROP_QUALITIES = (45, 90)
 MIN_DETAIL = 0.02  # share of a crop that is edges; with less, nobody could tell where it is from
 CAPTIONS = ("WHEN YOU SEE IT", "to be continued...", "ME ON A MONDAY", "www.example.org/comics")
-SPEECH = "the a you we it is not what where never here now look wait come back again why so".split()
+SPEECH = [
+    "the",
+    "a",
+    "you",
+    "we",
+    "it",
+    "is",
+    "not",
+    "what",
+    "where",
+    "never",
+    "here",
+    "now",
+    "look",
+    "wait",
+    "come",
+    "back",
+    "again",
+    "why",
+    "so",
+]
 REDRAWN_BITS = 0.3  # share of a derived page's signature bits that flip; 0.5 would be pure noise
 
 

@@ -17,7 +17,7 @@ CODE = np.dtype([("word", "<u2"), ("signature", "<u8"), ("angle", "u1"), ("size"
 DEAD = -1  # the id of a slot that has been removed or replaced
 POSE_BITS = 16  # an entry's label is its slot, then its angle, then its size
 RADIUS = 16  # bits by which a signature may differ from the query's
-MAX_COMPARISONS = 6_000_000  # bounds a search at any size; the commonest words are left out
+MAX_COMPARISONS = 16_000_000  # bounds a search at any size; the commonest words are left out
 MAX_DEAD = 0.25  # share of dead entries past which they are swept out
 CHUNK = 512  # words copied under the lock at a time
 

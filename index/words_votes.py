@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from index.base import Ids
 
 SPREAD = 12.0  # bits of distance at which a pair counts 1/e as much
+RARITY = 0.75  # at 1, a picture that is stored many times over would be lost in the noise
 MAX_PAIRS = 150_000  # the weightiest are counted; lettering can pair up by the million
 TURN_SHIFT = 4  # turns fall into 16 bins
 GROWTH_SHIFT = 3  # and changes of size into 32, of half an octave each
@@ -30,7 +31,7 @@ def tally(pairs: Pairs) -> tuple[Ids, NDArray[np.float64]]:
         return pairs.ids, np.empty(0)
     likeness = np.exp(-np.square(np.arange(pairs.distances.max() + 1) / SPREAD))[pairs.distances]
     # A feature that is found everywhere says little.
-    weights = likeness / np.sqrt(1 + np.bincount(pairs.rows, likeness))[pairs.rows]
+    weights = likeness / ((1 + np.bincount(pairs.rows, likeness)) ** RARITY)[pairs.rows]
     kept = _weightiest(weights)
     ids, owners = np.unique(pairs.ids[kept], return_inverse=True)
     weights = weights[kept] / np.sqrt(_repeats(pairs.rows[kept] * len(ids) + owners))

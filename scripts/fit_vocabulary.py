@@ -17,7 +17,20 @@ from models.regions.features import find_features
 from models.regions.vocabulary import BITS, SYLLABLES, VOCABULARY
 
 PAGES = 16
-PHOTOS = "astronaut brick camera chelsea coffee coins grass gravel moon page rocket text".split()
+PHOTOS = [
+    "astronaut",
+    "brick",
+    "camera",
+    "chelsea",
+    "coffee",
+    "coins",
+    "grass",
+    "gravel",
+    "moon",
+    "page",
+    "rocket",
+    "text",
+]
 PHOTO_SCALES = (0.6, 1, 1.5)
 FEATURES = 2000  # a picture
 WHITENING = 0.5  # 1 would make all axes count alike, the noisy ones too

@@ -19,13 +19,15 @@ MAX_TURN = 0.45  # radians by which two pairs of one copy may disagree
 MAX_GROWTH = 0.35  # the same for scale, as a natural logarithm
 MAX_DRIFT = 0.3  # share of the way between two pairs by which one may misplace the other
 SLACK = 3.0  # px of the coarser proof by which a feature may be out of place
+TRIALS = 100  # of RANSAC, on a group that mostly agrees already
+STRETCH_GAIN = 4  # further places that a stretch must explain, since it fits any three
 MIN_SUPPORT = 3  # distinct places; two fit any similarity
 
 
 @dataclass(frozen=True)
 class Placement:
     matrix: Matrix  # from the query's proof to the picture's
-    support: int  # how many distinct places agree with it
+    support: frozenset[complex]  # the places in the query that agree with it, roughly
 
 
 class Locator:
@@ -53,7 +55,7 @@ class Locator:
                 changes = _changes(self._codes[ours[side]], codes[theirs[side]])
                 group = _largest_group(sources, targets, *changes)
                 found.append(_fit(sources[group], targets[group], is_mirrored))
-        return max(filter(None, found), key=lambda each: each.support, default=None)
+        return max(filter(None, found), key=lambda each: len(each.support), default=None)
 
     def _pairs(self, codes: NDArray[np.void]) -> tuple[Rows, Rows]:
         """Rows of the query and of the picture that look alike, the most telling first."""
@@ -95,21 +97,25 @@ def _largest_group(
 
 
 def _fit(sources: Points, targets: Points, is_mirrored: bool) -> Placement | None:
+    """A similarity, or a stretch where that explains more, as in a photo taken at an angle."""
     if _distinct(sources, targets) < MIN_SUPPORT:
         return None
-    affine, inliers = cv2.estimateAffinePartial2D(
-        sources.view(np.float32).reshape(-1, 2),
-        targets.view(np.float32).reshape(-1, 2),
-        ransacReprojThreshold=SLACK * max(1, float(targets.std() / sources.std())),
-        maxIters=200,
-    )
-    if affine is None:
-        return None
-    kept = inliers.ravel() > 0
-    support = _distinct(sources[kept], targets[kept])
-    matrix = np.vstack([affine, [0, 0, 1]]) @ np.diag([-1 if is_mirrored else 1, 1, 1])
-    return Placement(matrix, support) if support >= MIN_SUPPORT else None
+    pairs = [each.view(np.float32).reshape(-1, 2) for each in (sources, targets)]
+    slack = SLACK * max(1, float(targets.std() / sources.std()))
+    best, needed = None, MIN_SUPPORT
+    for estimate in (cv2.estimateAffinePartial2D, cv2.estimateAffine2D):
+        affine, inliers = estimate(pairs[0], pairs[1], ransacReprojThreshold=slack, maxIters=TRIALS)
+        kept = inliers.ravel() > 0
+        if affine is None or (count := _distinct(sources[kept], targets[kept])) < needed:
+            break
+        matrix = np.vstack([affine, [0, 0, 1]]) @ np.diag([-1 if is_mirrored else 1, 1, 1])
+        best, needed = Placement(matrix, _places(sources[kept])), count + STRETCH_GAIN
+    return best
 
 
 def _distinct(sources: Points, targets: Points) -> int:
-    return min(len(set(np.rint(points / SLACK).tolist())) for points in (sources, targets))
+    return min(len(_places(sources)), len(_places(targets)))
+
+
+def _places(points: Points) -> frozenset[complex]:
+    return frozenset(np.rint(points / SLACK).tolist())

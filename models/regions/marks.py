@@ -10,6 +10,7 @@ from PIL import Image
 from models.backbones.base import Channel
 from models.pictures.decoding import Picture
 from models.regions.features import Features, Grey, find_features
+from models.regions.length import length_in_pages
 from models.regions.vocabulary import Vocabulary
 
 WORDS = "words"  # [n, 12] bytes, each row a CODE
@@ -28,8 +29,6 @@ POINT_STEPS = 4  # to a pixel
 PAGE_SIDE = 832  # px at which a stored picture's features are found; SIFT doubles it
 PAGE_FEATURES = 3000  # a thirtieth of a page then has a hundred
 PIXELS_PER_FEATURE = 100  # a small picture gets fewer
-PAGE_ASPECT = 2.5  # a longer picture counts as several pages
-MAX_PAGES = 8  # bounds the cost of the longest strip
 PROOF_SIDE = 512  # px
 PROOF_BYTES = 48_000  # a page; with the rest, this keeps a description under 150 KB
 PROOF_QUALITIES = (70, 50, 30, 15, 5)  # the best that fits is taken
@@ -43,7 +42,7 @@ PROBES = 5  # words tried for each feature of a query, because an edit may move 
 
 def page_marks(picture: Picture, vocabulary: Vocabulary) -> dict[str, Channel]:
     image = picture.image.convert("L")
-    pages = min(max(1, max(image.size) / min(image.size) / PAGE_ASPECT), MAX_PAGES)
+    pages = length_in_pages(image)
     grey = _at_side(image, 0, PAGE_SIDE * math.sqrt(pages))
     proof = _at_side(Image.fromarray(grey), 0, PROOF_SIDE * math.sqrt(pages))
     count = min(round(PAGE_FEATURES * pages), grey.size // PIXELS_PER_FEATURE + 1)

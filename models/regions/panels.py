@@ -1,6 +1,9 @@
 """Cuts a page along its gutters, and a collage along its seams."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -9,77 +12,81 @@ from PIL import Image
 
 Part = tuple[int, int, int, int]  # left, top, right, bottom
 Pixels = NDArray[np.uint8]
+Runs = list[tuple[int, int]]
 
 SIDE = 900  # px; a picture is reduced to about the area of this square
-PLAIN = 14  # levels within which a gutter stays
-STRAYS = 0.02  # share of a gutter that a balloon's tail or dust may cross
+PLAIN = 28  # levels from the ground's colour within which a gutter stays, ringing included
+PLAIN_RIM = 0.7  # share of the rim that has one colour, if that is the page's ground
+STRAYS = 0.004  # share of a gutter that may be dust; a panel's two borders are more
 STEP = 6  # levels by which a seam's step exceeds those beside it
 SEAM = 0.6  # share of a line along which there is such a step; a horizon is never so straight
+SEAM_SAMPLES = 192  # places at which a line is looked at
 MAX_DEPTH = 6  # of cuts within cuts
 
 
 def find_panels(image: Image.Image, smallest: float) -> list[Part]:
     """Those at least `smallest` px each way. A picture that has none is one panel, trimmed."""
-    factor = max(1, round(min(math.sqrt(image.width * image.height), 2 * min(image.size)) / SIDE))
-    pixels = np.asarray(image.reduce(factor))
-    whole = 0, 0, pixels.shape[1], pixels.shape[0]
-    return [
-        (
-            left * factor,
-            top * factor,
-            min(right * factor, image.width),
-            min(bottom * factor, image.height),
-        )
-        for left, top, right, bottom in _cut(pixels, whole, smallest / factor, MAX_DEPTH)
-    ]
+    side = min(math.sqrt(image.width * image.height), 2 * min(image.size))
+    small = image.reduce(max(1, round(side / SIDE)))
+    pixels, scale = np.asarray(small), np.divide(image.size, small.size)
+    page = _Page(pixels, _off_ground(pixels), smallest / scale[0])
+    boxes = np.rint(np.multiply(page.cut((0, 0, *small.size), MAX_DEPTH), np.tile(scale, 2)))
+    return [(left, top, right, bottom) for left, top, right, bottom in boxes.astype(int).tolist()]
 
 
-def _cut(pixels: Pixels, part: Part, smallest: float, depth: int) -> list[Part]:
-    left, top, right, bottom = part
-    area = pixels[top:bottom, left:right]
-    if depth == 0:
-        return [part]
-    turned = np.asarray(cv2.transpose(area), np.uint8)
-    for find in (_between_gutters, _between_seams):
-        rows = [(left, top + a, right, top + b) for a, b in find(area, smallest)]
-        columns = [(left + a, top, left + b, bottom) for a, b in find(turned, smallest)]
-        for pieces in sorted((rows, columns), key=len, reverse=True):
+@dataclass(frozen=True)
+class _Page:
+    pixels: Pixels
+    is_marked: NDArray[np.bool_]
+    smallest: float
+
+    def cut(self, part: Part, depth: int) -> list[Part]:
+        for pieces in self._divisions(part) if depth else ():
             if pieces and pieces != [part]:
-                return [
-                    each for piece in pieces for each in _cut(pixels, piece, smallest, depth - 1)
-                ]
-    return [part]
+                return [panel for piece in pieces for panel in self.cut(piece, depth - 1)]
+        return [part]
+
+    def _divisions(self, part: Part) -> Iterator[list[Part]]:
+        """Ways to cut or trim a part, the surest first."""
+        left, top, right, bottom = part
+        for find, layer in ((_between_gutters, self.is_marked), (_between_seams, self.pixels)):
+            area = layer[top:bottom, left:right]
+            rows, columns = find(area, self.smallest), find(area.swapaxes(0, 1), self.smallest)
+            across = [(left, top + start, right, top + stop) for start, stop in rows]
+            down = [(left + start, top, left + stop, bottom) for start, stop in columns]
+            yield from sorted((across, down), key=len, reverse=True)
 
 
-def _between_gutters(area: Pixels, smallest: float) -> list[tuple[int, int]]:
-    """The runs of rows that are not of one colour throughout."""
-    sample = area[:, :: max(1, area.shape[1] // 128)].astype(np.int16)
-    ground = np.sort(sample[:, :: max(1, sample.shape[1] // 8)], axis=1)
-    ground = ground[:, ground.shape[1] // 2, None]
-    is_plain = (_largest(np.abs(sample - ground)) > PLAIN).mean(axis=1) <= STRAYS
-    edges = np.flatnonzero(np.diff(is_plain, prepend=True, append=True)).reshape(-1, 2)
+def _off_ground(pixels: Pixels) -> NDArray[np.bool_]:
+    """The ground is the rim's colour, or white where pictures run to the edge."""
+    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    ground = np.median(rim, axis=0)
+    if np.mean(np.abs(rim - ground).max(axis=1) <= PLAIN) < PLAIN_RIM:
+        ground = np.full(3, 255.0)
+    return np.asarray(cv2.inRange(pixels, ground - PLAIN, ground + PLAIN) == 0)
+
+
+def _between_gutters(is_marked: NDArray[np.generic], smallest: float) -> Runs:
+    """The runs of rows that are not bare ground."""
+    is_bare = np.count_nonzero(is_marked, axis=1) <= STRAYS * is_marked.shape[1]
+    edges = np.flatnonzero(np.diff(is_bare, prepend=True, append=True)).reshape(-1, 2)
     runs = [(start, stop) for start, stop in edges.tolist() if stop - start >= smallest]
-    # Sky crossed by a few thin things also leaves runs, but they would hold too little of it.
-    return runs if 2 * sum(b - a for a, b in runs) >= np.count_nonzero(~is_plain) else []
+    # Lines of text leave runs too, but the large ones would hold too little of the part.
+    held = sum(stop - start for start, stop in runs)
+    return runs if 2 * held >= np.count_nonzero(~is_bare) else []
 
 
-def _between_seams(area: Pixels, smallest: float) -> list[tuple[int, int]]:
+def _between_seams(area: NDArray[np.generic], smallest: float) -> Runs:
     """The runs of rows between straight, sudden changes that cross the whole width."""
-    sample = area[:, :: max(1, area.shape[1] // 192)].astype(np.int16)
-    if len(sample) < max(2 * smallest, 8):
+    if len(area) < max(2 * smallest, 8):
         return []
-    steps = _largest(np.abs(sample[2:] - sample[:-2]))  # over two rows, as resampling smears a seam
-    beside = np.maximum(steps[:-4], steps[4:])
-    shares = (steps[2:-2] > beside + STEP).mean(axis=1)
-    cuts = [0, len(sample)]
-    for row in (
-        np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= SEAM)] + 3
-    ).tolist():
+    sample = area[:, :: max(1, area.shape[1] // SEAM_SAMPLES)].astype(np.int16)
+    changes = np.abs(sample[2:] - sample[:-2])  # over two rows, as resampling smears a seam
+    steps = np.maximum(np.maximum(changes[..., 0], changes[..., 1]), changes[..., 2])
+    is_seam = steps[2:-2] > np.maximum(steps[:-4], steps[4:]) + STEP
+    shares = np.pad(is_seam.mean(axis=1), 3)
+    cuts = [0, len(area)]
+    for row in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= SEAM)].tolist():
         if all(abs(row - cut) >= smallest for cut in cuts):
             cuts.append(row)
-    cuts.sort()
-    return list(zip(cuts[:-1], cuts[1:], strict=True))
-
-
-def _largest(colours: NDArray[np.int16]) -> NDArray[np.int16]:
-    return np.asarray(np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2]))
+    return list(pairwise(sorted(cuts)))

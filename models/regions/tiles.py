@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image
 
 from models.pictures.decoding import Picture
+from models.regions.length import length_in_pages
 from models.regions.panels import Part, find_panels
 
 MAX_PARTS = 18  # a page; each costs a forward pass
-PAGE_ASPECT = 2.5  # a longer picture counts as several pages
-MAX_PAGES = 8  # bounds the cost of the longest strip
+MAX_PANELS = 25  # a page may go over, for parts that are sure to be worth it
 MIN_PICTURE = 320  # px of the original's longer side; a smaller picture is seen well enough whole
 MIN_PANEL = 80  # px of the original
 MIN_PANEL_SHARE = 0.09  # of the picture's shorter side
@@ -28,14 +28,14 @@ def choose_parts(picture: Picture) -> list[Part]:
     if max(picture.width, picture.height) < MIN_PICTURE or min(image.size) < MIN_PANEL / 4:
         return []
     scale, breadth = image.width / picture.width, min(image.size)
-    budget = round(MAX_PARTS * min(max(1, max(image.size) / breadth / PAGE_ASPECT), MAX_PAGES))
+    pages = length_in_pages(image)
     panels = find_panels(image, max(MIN_PANEL * scale, MIN_PANEL_SHARE * breadth))
     panels = _showing(image, panels)
-    if len(panels) > budget:
+    if not 0 < len(panels) <= MAX_PANELS * pages:
         panels = [(0, 0, *image.size)]
     parts = [each for each in panels if _area(each) < WHOLE * image.width * image.height]
     smallest = max(MIN_TILE * scale, MIN_TILE_SHARE * breadth)
-    return parts + _tiles(image, panels, smallest, budget - len(parts))
+    return parts + _tiles(image, panels, smallest, round(MAX_PARTS * pages) - len(parts))
 
 
 def _tiles(image: Image.Image, panels: list[Part], smallest: float, budget: int) -> list[Part]:
