@@ -45,7 +45,7 @@ class Settings(BaseSettings):
     scan_seconds: PositiveFloat = Field(300, description="The time between scans of a folder.")
     max_upload_mb: PositiveInt = Field(512, description="The size of one request.")
     max_pixels: PositiveInt = Field(MAX_PIXELS, description="The size of one picture.")
-    max_batch: int = Field(500, ge=1, le=1000, description="Files in one upload.")
+    max_batch: PositiveInt = Field(500, description="Files in one upload.")
     max_searches: PositiveInt = Field(64, description="Searches running or queued.")
 
     @field_validator("roots", "cors_origins", "public_hosts", mode="before")

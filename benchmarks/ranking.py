@@ -8,8 +8,9 @@ import random
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ BY_CLASS = ("sketchy", "pacs", "characters")
 
 
 class Remembering:
-    """A runtime that runs each input once, so that a table's rows can share their forward passes."""
+    """A runtime that runs each input once, so that a table's rows share their passes."""
 
     def __init__(self, runtime: object) -> None:
         self.batch_size, self._runtime, self._seen = 1, runtime, {}
@@ -53,7 +54,7 @@ class Remembering:
 
 
 @cache
-def shelf(published: bool = False) -> Backbones:
+def shelf(published: bool) -> Backbones:
     """With `published`, SigLIP 2 is transformers' own model, in float32 and with every token."""
     backbones = open_backbones(Settings(precision="f32" if published else "auto"), bulk=True)
     if published:
@@ -95,11 +96,14 @@ def through_eval(
 @cache
 def embedded(folder: Path, tidied: bool, published: bool) -> tuple[np.ndarray, np.ndarray]:
     paths = sorted(folder.glob("*/*"))
-    pictures = (decode(io.BytesIO(path.read_bytes())) for path in paths)
-    vectors = [
-        shelf(published)["siglip2"].embed([tidy(each.subject) if tidied else each.image])[0]
-        for each in pictures
-    ]
+    backbone = shelf(published)["siglip2"]
+
+    def embed(path: Path) -> np.ndarray:
+        picture = decode(io.BytesIO(path.read_bytes()))
+        return backbone.embed([tidy(picture.subject) if tidied else picture.image])[0]
+
+    with ThreadPoolExecutor() as pool:
+        vectors = list(pool.map(embed, paths))
     return np.array(vectors), np.array([path.parent.name for path in paths])
 
 
@@ -130,7 +134,7 @@ def by_cosine(
 
 
 def steps(sets: Path) -> None:
-    project = shelf()["siglip2"].transform
+    project = shelf(False)["siglip2"].transform
     table(
         ("siglip2", *HEADINGS),
         [
@@ -154,18 +158,11 @@ def precision(sets: Path) -> None:
 def backbones(sets: Path) -> None:
     def row(name: str) -> tuple[object, ...]:
         try:
-            timed = evaluate(
-                Settings(),
-                open_backbones(Settings(), bulk=True),
-                Trial(*folders(sets, "characters")),
-                name,
-                lambda *_: None,
-            )
+            return name, *through_eval(sets, name)
         except ModelError:
             return name, "weights not at hand"
-        return name, *through_eval(sets, name), f"{timed.ms_per_picture:.0f}"
 
-    table(("Backbone", *HEADINGS, "ms a picture"), map(row, RECORDS))
+    table(("Backbone", *HEADINGS), map(row, RECORDS))
 
 
 def variant_map(
@@ -174,7 +171,7 @@ def variant_map(
     """A query that is itself in the gallery is dropped from its own answer."""
     with (
         tempfile.TemporaryDirectory() as data,
-        Service(Settings(data=Path(data)), shelf()) as service,
+        Service(Settings(data=Path(data)), shelf(False)) as service,
     ):
         follow(
             service,
@@ -183,20 +180,22 @@ def variant_map(
         names = {
             image.id: image.name for image in list_images(service, "default", limit=10_000).images
         }
-        for title, change in changes.items():
-            precisions = []
-            for seed, path in enumerate(sorted(queries.glob("*/*"))):
-                change(Image.open(path).convert("RGB"), seed).save(
-                    file := io.BytesIO(), "PNG", compress_level=1
+
+        def ask(change: variants.Variant, seed: int, path: Path) -> float:
+            change(Image.open(path).convert("RGB"), seed).save(
+                file := io.BytesIO(), "PNG", compress_level=1
+            )
+            found = [names[each] for each in rank(service, Search(pictures=[file], k=len(names)))]
+            right = [label_of(name) == path.parent.name for name in found if gallery / name != path]
+            return average_precision(1 + np.flatnonzero(right))
+
+        paths = sorted(queries.glob("*/*"))
+        with ThreadPoolExecutor() as pool:
+            for title, change in changes.items():
+                yield (
+                    title,
+                    float(np.mean(list(pool.map(partial(ask, change), range(len(paths)), paths)))),
                 )
-                found = [
-                    names[each] for each in rank(service, Search(pictures=[file], k=len(names)))
-                ]
-                right = [
-                    label_of(name) == path.parent.name for name in found if gallery / name != path
-                ]
-                precisions.append(average_precision(1 + np.flatnonzero(right)))
-            yield title, float(np.mean(precisions))
 
 
 def arrivals(sets: Path) -> None:
@@ -216,7 +215,7 @@ def arrivals(sets: Path) -> None:
 
 def small(sets: Path) -> None:
     """Random sub-collections of sketchy, with the projection alone and with re-matching."""
-    project = shelf()["siglip2"].transform
+    project = shelf(False)["siglip2"].transform
     (stored, labels), (asked, wanted) = (
         embedded(each, True, False) for each in folders(sets, "sketchy")
     )

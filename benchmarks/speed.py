@@ -1,9 +1,10 @@
 """The real server and CLI against the usual runtimes, in one run.
 
-python -m benchmarks.speed SETS    where SETS holds sketchy/gallery and sketchy/queries
+python -m benchmarks.speed SETS [baselines] [load] [backbones] [starts]
 """
 
 import io
+import json
 import os
 import shutil
 import sys
@@ -17,10 +18,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-import models  # noqa: F401  (turns the libraries' telemetry off)
 from benchmarks.baselines import forward_passes
 from benchmarks.processes import Server, cli, until
 from benchmarks.report import median, table, times
+from models.backbones.registry import RECORDS
 
 ROUNDS = 4  # baselines and searches take turns, so that a change in the machine's load hits both
 Row = tuple[str, str, str, str]
@@ -191,6 +192,17 @@ def rescan(scratch: Path, picture: Path) -> float:
     return median(lambda _: cli(scratch / "data-many", "index", folder), 3) / 1000
 
 
+def each_backbone(scratch: Path, gallery: Path, sketches: list[bytes]) -> Iterator[tuple[str, ...]]:
+    folder = shutil.copytree(gallery, scratch / "some", ignore=lambda _, names: sorted(names)[20:])
+    for name in RECORDS:
+        evaluation = cli(scratch, "eval", folder, "--backbone", name, "--json", check=False)
+        if evaluation.returncode == 0:  # its weights are at hand
+            with Server(scratch / f"data-{name}", "serve", folder, "--backbone", name) as server:
+                server.wait_until_indexed()
+                search = median(lambda number, server=server: server.search(sketches[number]), 60)
+            yield name, f"{search:.0f}", f"{json.loads(evaluation.stdout)[0]['ms_per_picture']:.0f}"
+
+
 def main(sets: Path, parts: list[str]) -> None:
     queries = sorted(sets.glob("sketchy/queries/*/*"))
     sketches, photos = (
@@ -212,6 +224,11 @@ def main(sets: Path, parts: list[str]) -> None:
                     ("", "Measured", "Against", "Ratio"),
                     under_load(scratch, server, sketches, photos),
                 )
+        if "backbones" in parts:
+            table(
+                ("Backbone", "Search, ms", "Indexing, ms a picture"),
+                each_backbone(scratch, sets / "sketchy/gallery", sketches),
+            )
         if "starts" in parts:
             rows = [
                 *starts(scratch, data, queries[0]),
@@ -221,4 +238,4 @@ def main(sets: Path, parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or ["baselines", "load", "starts"])
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or ["baselines", "load", "backbones", "starts"])

@@ -6,7 +6,7 @@ class PictureError(Exception):
 
 
 class SetupError(PictureError):
-    """The picture may be sound, but a limit or a missing extra stops this installation reading it."""
+    """The picture may be sound, but a limit or a missing extra stops it being read here."""
 
 
 class QueryError(Exception):

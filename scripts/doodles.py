@@ -1,4 +1,4 @@
-"""Doodles from Google's Quick, Draw! (CC BY 4.0), given as lines of JSON with `word` and `drawing`."""
+"""Doodles from Google's Quick, Draw! (CC BY 4.0), as JSON lines with `word` and `drawing`."""
 
 import json
 from pathlib import Path

@@ -40,7 +40,7 @@ RFC 9457 problem details.
 
 class Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """With what the guard adds to every route: tokens and problem details."""
+        """With each route's example as code, and what the guard adds: tokens and problems."""
         if self.openapi_schema is None:
             schema = super().openapi()
             components = schema["components"]
@@ -51,6 +51,8 @@ class Application(FastAPI):
             content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
             for path, operations in schema["paths"].items():
                 for operation in operations.values():
+                    words, curl, example = operation["description"].rpartition("curl ")
+                    operation["description"] = f"{words}```sh\n{curl}{example}\n```"
                     operation["responses"].pop("422", None)
                     operation["responses"]["default"] = {
                         "description": "A problem, with its cause.",

@@ -43,7 +43,6 @@ def problem_for(error: BaseException) -> JSONResponse:
     if refusal := as_refusal(cause or error):
         return problem(refusal.status, str(refusal))
     if isinstance(error, HTTPException):
-        status = 413 if error.detail.startswith("Too many") else error.status_code
-        return problem(status, error.detail, error.headers)
+        return problem(error.status_code, error.detail, error.headers)
     log.error("A request failed.", exc_info=error)
     return problem(500, "Inkseek met an unexpected error. The server's log has the details.")

@@ -64,7 +64,7 @@ def prepare_collection(
     moved: bool,
     load: bool,
 ) -> "JobInfo | None":
-    """Create the collection, or give it this folder; and start a re-index if the backbone differs."""
+    """Create the collection, or give it this folder and a re-index if it needs one."""
     from app.catalog.collections import create_collection, set_folder
     from app.errors import NotFound
     from app.ingest.indexing import request_reindex

@@ -1,5 +1,6 @@
 """The `inkseek` command."""
 
+import io
 import logging
 import sys
 
@@ -27,6 +28,8 @@ app.add_typer(upkeep.tokens, name="tokens")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names that the locale cannot spell
     logging.basicConfig(format="%(message)s")
     logging.getLogger("inkseek").setLevel(logging.INFO)
     try:

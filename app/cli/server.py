@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import uvicorn
 
@@ -13,8 +14,8 @@ from app.api.access import is_loopback
 from app.api.application import create_app
 from app.cli.output import progress_bar, say
 from app.demo import SKETCH
-from app.errors import Refusal
-from app.jobs.queue import ACTIVE, list_jobs
+from app.errors import NotFound, Refusal
+from app.jobs.queue import ACTIVE, JobInfo, get_job, list_jobs
 from app.service import Service
 from app.tokens import Tokens
 
@@ -68,23 +69,21 @@ def _welcome(address: str, tokens: Tokens, public: bool, collection: str) -> str
 
 
 def _report_jobs(service: Service) -> None:
-    """A bar in a terminal, and a line at the start and end of each job anywhere else."""
     while True:
         time.sleep(1)
-        for job in [each for each in list_jobs(service.database, active=True) if each.total]:
-            say(
-                f"Indexing {job.total} pictures of {job.collection}. Searches are answered "
-                "meanwhile."
-            )
-            with progress_bar() as show:
-                while job.state in ACTIVE:
-                    if sys.stderr.isatty():
-                        show(job.collection, job.done, job.total)
-                    time.sleep(0.5)
-                    job = next(
-                        (each for each in list_jobs(service.database) if each.id == job.id),
-                        job.model_copy(update={"state": "cancelled"}),
-                    )
-                if sys.stderr.isatty():
-                    show(job.collection, job.done, job.total)
-            say(f"Indexing {job.collection}: {job.state}.")
+        for job in list_jobs(service.database, active=True):
+            if job.total:
+                with suppress(NotFound):  # its collection has been deleted
+                    _report(service, job)
+
+
+def _report(service: Service, job: JobInfo) -> None:
+    """A line at the start and at the end, and in a terminal a bar between them."""
+    say(f"Indexing {job.total} pictures of {job.collection}. Searches are answered meanwhile.")
+    with progress_bar() as show:
+        while job.state in ACTIVE:
+            time.sleep(0.5)
+            job = get_job(service.database, job.id)
+            if sys.stderr.isatty():
+                show(job.collection, job.done, job.total)
+    say(f"Indexing {job.collection}: {job.state}.")

@@ -44,7 +44,7 @@ class DataFolder:
         return self.indexes / f"{generation_id}.index"
 
     def content_lock(self) -> FileLock:
-        """Held from storing an upload until its row commits, and while unused content is removed."""
+        """Held from storing an upload until its row commits, and while content is removed."""
         return FileLock(self.locks / "content", poll_interval=0.005)
 
     def store_upload(self, hash_: str, source: BinaryIO) -> None:

@@ -108,7 +108,9 @@ class _Source:
         else:
             self.image = open_raster(file, format_, max_pixels, page)
             size = self.image.size
-        self.is_large = self.image.width * self.image.height > LARGE_PIXELS
+        # A baseline JPEG is decoded straight to a fraction of its size.
+        streams = format_.name == "JPEG" and not self.image.info.get("progressive")
+        self.is_large = self.image.width * self.image.height > LARGE_PIXELS and not streams
         self.size = size
 
     def settle(self) -> None:
@@ -156,7 +158,7 @@ class _Source:
     def _draw(self, side: int) -> tuple[Image.Image, tuple[int, int]]:
         self.file.seek(0)
         if self.format.name == "PDF":
-            return render_pdf(self.file, self.page, side)
+            return render_pdf(self.file, self.page, side, self.max_pixels)
         return render_svg(self.file, side, self.max_pixels)
 
     def _skip_blank_opening(self) -> None:

@@ -5,6 +5,7 @@ from PIL import Image
 from models.errors import SetupError
 
 MAX_PIXELS = 200_000_000
+MAX_SVG_BYTES = 64 * 2**20  # its tree takes many times that
 MAX_PAGES = 5000  # in one file
 MAX_PAGE_BYTES = 256 * 2**20  # of one page of an archive, unpacked
 

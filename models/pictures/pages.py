@@ -13,9 +13,10 @@ from PIL import Image
 
 from models.errors import PictureError
 from models.pictures.formats import Format, comic_pages, identify
-from models.pictures.limits import MAX_PAGE_BYTES, MAX_PAGES
+from models.pictures.limits import MAX_PAGE_BYTES, MAX_PAGES, check_pixels
 
 PDF_PIXELS_PER_POINT = 2  # a PDF page's size, and regions on it, are given at 144 dpi
+PDF_IMAGE = 3  # PDFium's number for that type of object
 REDUCED_OR_MASK = 0b101  # bits of a TIFF frame's subfile type that mark it as no page of its own
 
 _pdfium = threading.Lock()  # the library is not safe across threads, even for different files
@@ -48,10 +49,14 @@ def comic_page(file: BinaryIO, page: int) -> BinaryIO:
             return io.BytesIO(content.read(member.file_size))
 
 
-def render_pdf(file: BinaryIO, page: int, side: int) -> tuple[Image.Image, tuple[int, int]]:
-    """The page with the area of a square of `side` px, and the size that stands for the original."""
+def render_pdf(
+    file: BinaryIO, page: int, side: int, max_pixels: int
+) -> tuple[Image.Image, tuple[int, int]]:
+    """The page with the area of a square of `side` px, and its nominal size."""
     with _open_pdf(file) as document:
         sheet = document[_position(page, len(document))]
+        for embedded in sheet.get_objects([PDF_IMAGE]):
+            check_pixels(embedded.get_px_size(), max_pixels)
         points = sheet.get_size()
         bitmap = sheet.render(scale=side / math.sqrt(points[0] * points[1]), limit_image_cache=True)
         image = bitmap.to_pil().copy()

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 from PIL import Image
 
-from models.pictures.limits import check_pixels
+from models.errors import PictureError
+from models.pictures.limits import MAX_SVG_BYTES, check_pixels
 
 DPI = 96
 PIXELS_PER_UNIT = {
@@ -26,7 +27,9 @@ def render_svg(file: BinaryIO, side: int, max_pixels: int) -> tuple[Image.Image,
     """The drawing with `side` px on its longer side, and the size that it declares."""
     import resvg_py
 
-    root = ElementTree.parse(file).getroot()
+    if len(markup := file.read(MAX_SVG_BYTES + 1)) > MAX_SVG_BYTES:
+        raise PictureError(f"The SVG file is over the limit of {MAX_SVG_BYTES // 2**20} MB.")
+    root = ElementTree.fromstring(markup)
     _drop_outside_references(root, max_pixels)
     png = resvg_py.svg_to_bytes(
         svg_string=ElementTree.tostring(root, encoding="unicode"),

@@ -85,6 +85,15 @@ def test_a_bad_search_gets_a_problem_that_names_the_cause(api, picture, fields, 
     assert cause in response.json()["detail"]
 
 
+@pytest.mark.parametrize(
+    "kind", ["multipart/form-data", "multipart/form-data; boundary=x", "application/json"]
+)
+def test_a_malformed_body_is_the_callers_fault(api, kind):
+    assert api.post(
+        "/search", content=b"--y\r\nnonsense", headers={"Content-Type": kind}
+    ).status_code in (400, 422)
+
+
 def test_an_address_is_not_taken_for_a_picture(api):
     assert api.post("/search", data={"image": "http://localhost/cat.png"}).status_code == 422
 
@@ -104,6 +113,14 @@ def test_each_upload_has_its_own_result(api):
     for metadata in ("[1]", "{", '{"a": NaN}', json.dumps({"a": "x" * 70_000})):
         assert upload(api, {"c.png": png(3)}, metadata=metadata).status_code == 422
     assert api.get("/collections/default").json()["images"] == 1
+
+
+def test_a_full_batch_may_carry_an_id_and_metadata_for_each_file(api):
+    names = [f'say "{number}".png' for number in range(500)]
+    response = upload(
+        api, dict.fromkeys(names, png(1)), external_id=names, metadata=["{}"] * 500, tag="x"
+    )
+    assert [each["name"] for each in response.json()["results"]] == names
 
 
 def test_images_are_listed_annotated_replaced_and_deleted(api):

@@ -1,4 +1,4 @@
-"""Random histories of writes, against a model that holds a dictionary and searches by brute force."""
+"""Random histories of writes, against a dictionary that is searched by brute force."""
 
 import functools
 import io

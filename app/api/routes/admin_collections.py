@@ -72,8 +72,8 @@ def post_collection(body: NewCollection, here: Here) -> CollectionInfo:
 
     The first use of a backbone downloads and prepares it before this answers.
 
-        curl -H "Authorization: Bearer $TOKEN" --json '{"name": "posters"}' \\
-          localhost:8000/admin/collections
+    curl -H "Authorization: Bearer $TOKEN" --json '{"name": "posters"}' \\
+      localhost:8000/admin/collections
     """
     folder = _allowed(here, body.folder) if body.folder else None
     collection = collections.create_collection(
@@ -88,8 +88,8 @@ def post_collection(body: NewCollection, here: Here) -> CollectionInfo:
 def patch_collection(name: Name, body: NewFolder, here: Here) -> CollectionInfo:
     """Give a collection its first folder, or say that its folder has moved.
 
-    curl -H "Authorization: Bearer $TOKEN" \\
-      -X PATCH --json '{"folder": "/mnt/art", "moved": true}' localhost:8000/admin/collections/default
+    curl -H "Authorization: Bearer $TOKEN" -X PATCH \\
+      --json '{"folder": "/mnt/art", "moved": true}' localhost:8000/admin/collections/default
     """
     collection = collections.set_folder(here.service, name, _allowed(here, body.folder), body.moved)
     request_index(here.service, collection)

@@ -8,15 +8,15 @@ from pydantic import BaseModel, Field, Json, WithJsonSchema
 from app.api.context import After, Here, ImageId, Limit, Name, Narrowing
 from app.api.links import Image, Images, Links
 from app.api.problems import problem
-from app.api.routes.forms import Fields, File
+from app.api.routes.forms import CountingRoute, Fields, File
 from app.catalog import images, spreadsheets
 from app.catalog.annotations import Annotations, Label, Metadata, Tags
 from app.catalog.spreadsheets import ImportReport
-from app.errors import Refusal, TooLarge
+from app.errors import Refusal
 from app.ingest.uploads import Outcome, Result, Upload, add_uploads, replace_upload
 from app.storage.tables import PRESENT, Status
 
-router = APIRouter(prefix="/admin/collections/{name}", tags=["Images"])
+router = APIRouter(prefix="/admin/collections/{name}", tags=["Images"], route_class=CountingRoute)
 
 MULTIPART = Form(media_type="multipart/form-data")
 JsonText = Annotated[Json[Metadata], WithJsonSchema({"type": "string"})]
@@ -68,11 +68,11 @@ def post_images(
     A bad file or a taken name fails alone. If every file fails, the answer is a problem that holds
     the `results`.
 
-        curl -H "Authorization: Bearer $TOKEN" -F images=@tom.png -F external_id=A-17 \\
-          localhost:8000/admin/collections/default/images
+    curl -H "Authorization: Bearer $TOKEN" -F images=@tom.png -F external_id=A-17 \\
+      localhost:8000/admin/collections/default/images
     """
     results, links = (
-        add_uploads(here.service, name, _uploads(form, here.service.settings.max_batch)),
+        add_uploads(here.service, name, _uploads(form)),
         Links(request),
     )
     answer = UploadResults(results=[_shown(result, links) for result in results])
@@ -164,12 +164,8 @@ def post_metadata(name: Name, form: Annotated[ImportForm, MULTIPART], here: Here
     return spreadsheets.import_csv(here.service, name, form.file.file, form.encoding)
 
 
-def _uploads(form: UploadForm, max_batch: int) -> list[Upload]:
+def _uploads(form: UploadForm) -> list[Upload]:
     count = len(form.images)
-    if count > max_batch:
-        raise TooLarge(
-            f"{count} files are over the limit of {max_batch} in one upload (INKSEEK_MAX_BATCH)."
-        )
     if len(form.external_id) not in (0, count) or len(form.metadata) not in (0, 1, count):
         raise Refusal(
             f"Give one external_id for each of the {count} images, and metadata once or for each."

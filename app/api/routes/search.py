@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from app.api.context import MAX_ID, Here
 from app.api.links import Image, Links
-from app.api.routes.forms import Fields, File
+from app.api.routes.forms import CountingRoute, Fields, File
 from app.search.filters import Filter
 from app.search.search import MAX_K, MAX_OFFSET, MAX_TEXT, Search, parse_box, search
 from models.backbones.base import Match as MatchKind
 
-router = APIRouter(tags=["Search"])
+router = APIRouter(tags=["Search"], route_class=CountingRoute)
 
 ImageIds = list[Annotated[int, Field(ge=0, le=MAX_ID)]]
 
@@ -91,7 +91,7 @@ async def post_search(
 
     Pictures, a box, text and stored examples all combine, and so do the filters.
 
-        curl -H "Authorization: Bearer $TOKEN" -F image=@sketch.png -F k=5 localhost:8000/search
+    curl -H "Authorization: Bearer $TOKEN" -F image=@sketch.png -F k=5 localhost:8000/search
     """
     asked = Search(
         collection=form.collection,
