@@ -24,27 +24,7 @@ CROP_SCALES = (0.5, 1.2)
 CROP_QUALITIES = (45, 90)
 MIN_DETAIL = 0.02  # share of a crop that is edges; with less, nobody could tell where it is from
 CAPTIONS = ("WHEN YOU SEE IT", "to be continued...", "ME ON A MONDAY", "www.example.org/comics")
-SPEECH = [
-    "the",
-    "a",
-    "you",
-    "we",
-    "it",
-    "is",
-    "not",
-    "what",
-    "where",
-    "never",
-    "here",
-    "now",
-    "look",
-    "wait",
-    "come",
-    "back",
-    "again",
-    "why",
-    "so",
-]
+SPEECH = "the a you we it is not what where never here now look wait come back again why so"
 REDRAWN_BITS = 0.3  # share of a derived page's signature bits that flip; 0.5 would be pure noise
 
 
@@ -213,7 +193,7 @@ def _panel(size: tuple[int, int], random: Random) -> Image.Image:
 
 
 def _speak(pen: ImageDraw.ImageDraw, corner: tuple[float, float], random: Random) -> None:
-    text = "\n".join(" ".join(random.choice(SPEECH, 3)).upper() for _ in range(2))
+    text = "\n".join(" ".join(random.choice(SPEECH.split(), 3)).upper() for _ in range(2))
     font = ImageFont.load_default(16)
     left, top, right, bottom = pen.multiline_textbbox(corner, text, font)
     pen.rounded_rectangle((left - 12, top - 12, right + 12, bottom + 12), 16, "white", "black", 2)

@@ -17,20 +17,7 @@ from models.regions.features import find_features
 from models.regions.vocabulary import BITS, SYLLABLES, VOCABULARY
 
 PAGES = 16
-PHOTOS = [
-    "astronaut",
-    "brick",
-    "camera",
-    "chelsea",
-    "coffee",
-    "coins",
-    "grass",
-    "gravel",
-    "moon",
-    "page",
-    "rocket",
-    "text",
-]
+PHOTOS = "astronaut brick camera chelsea coffee coins grass gravel moon page rocket text"
 PHOTO_SCALES = (0.6, 1, 1.5)
 FEATURES = 2000  # a picture
 WHITENING = 0.5  # 1 would make all axes count alike, the noisy ones too
@@ -52,13 +39,13 @@ def pictures() -> Iterator[Image.Image]:
     for seed in range(PAGES):
         page = cartoon_page(1_000_000 + seed)  # far from the seeds that tests and benchmarks use
         yield ImageOps.scale(line_art(page) if seed % 2 else page, 0.7)
-    for name in PHOTOS:
+    for name in PHOTOS.split():
         for scale in PHOTO_SCALES:
             yield ImageOps.scale(Image.fromarray(getattr(skimage.data, name)()), scale)
 
 
 def fit_axes(centred: Vectors) -> Vectors:
-    """Principal axes, dealt out to the two halves and mixed within each so that bits weigh alike."""
+    """Principal axes, dealt out to two halves and mixed within each so that bits weigh alike."""
     variances, directions = np.linalg.eigh(np.cov(centred.T))
     axes = (directions / variances ** (WHITENING / 2))[:, ::-1][:, :BITS]
     is_first = np.isin(np.arange(BITS) % 4, (0, 3))

@@ -1,5 +1,6 @@
 """Where a query may lie in a picture, going by the features that they share."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -22,6 +23,8 @@ SLACK = 3.0  # px of the coarser proof by which a feature may be out of place
 TRIALS = 100  # of RANSAC, on a group that mostly agrees already
 STRETCH_GAIN = 4  # further places that a stretch must explain, since it fits any three
 MIN_SUPPORT = 3  # distinct places; two fit any similarity
+SLIGHT_TURN = math.radians(30)
+MIN_SUPPORT_TURNED = 20  # past that turn; a simple shape on its side is another symbol
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def _largest_group(
     agrees = errors < MAX_DRIFT * np.abs(expected) + SLACK
     # One corner gives several features, which must not vouch for each other.
     votes = np.bincount(leader, agrees & (np.abs(expected) > SLACK))
-    return follower[agrees & (leader == votes.argmax())]
+    return np.asarray(follower[agrees & (leader == votes.argmax())])
 
 
 def _fit(sources: Points, targets: Points, is_mirrored: bool) -> Placement | None:
@@ -107,6 +110,8 @@ def _fit(sources: Points, targets: Points, is_mirrored: bool) -> Placement | Non
         affine, inliers = estimate(pairs[0], pairs[1], ransacReprojThreshold=slack, maxIters=TRIALS)
         kept = inliers.ravel() > 0
         if affine is None or (count := _distinct(sources[kept], targets[kept])) < needed:
+            break
+        if count < MIN_SUPPORT_TURNED and affine[0, 0] < abs(affine[1, 0]) / math.tan(SLIGHT_TURN):
             break
         matrix = np.vstack([affine, [0, 0, 1]]) @ np.diag([-1 if is_mirrored else 1, 1, 1])
         best, needed = Placement(matrix, _places(sources[kept])), count + STRETCH_GAIN

@@ -23,6 +23,7 @@ FOCUS = 0.22  # share of the query; what is asked for is near its middle, and fr
 
 ROUNDS = 4  # of tracking; each one reaches further from the features that matched
 ROUGH_FIT = 0.35  # local correlation from which a place is worth tracking, unlike a frame
+MIN_FITTING = 0.01  # share of the overlay; with less, the placement is wrong
 REACH = 16  # px around such places that are tracked too
 TRACKS = 100  # corners followed in a round
 TRIALS = 150  # of RANSAC; most tracks are right, or else the placement is wrong
@@ -119,6 +120,8 @@ def _correction(overlay: Overlay) -> Matrix | None:
     """What the query's corners call for, in and around the places that already fit."""
     query, page = _evened(overlay.query), _evened(overlay.page)
     fits = local_mean(local_mean(query * page)) > ROUGH_FIT
+    if np.count_nonzero(fits) < MIN_FITTING * fits.size:
+        return None
     near = cv2.dilate(fits.astype(np.uint8), np.ones((2 * REACH + 1, 2 * REACH + 1), np.uint8))
     spacing = max(3, math.sqrt(np.count_nonzero(near) / TRACKS) / 1.5)
     ours, theirs = (np.clip(128 + 48 * each, 0, 255).astype(np.uint8) for each in (query, page))
@@ -139,9 +142,10 @@ def _fit(starts: NDArray[Any], ends: NDArray[Any]) -> Matrix | None:
     )
     if rigid is None or held.sum() < MIN_TRACKS / 2:
         return None
-    free, gained = cv2.findHomography(starts, ends, cv2.RANSAC, TRACK_ERROR, maxIters=TRIALS)
-    if free is not None and gained.sum() >= PERSPECTIVE_GAIN * held.sum() + MIN_TRACKS / 2:
-        return np.asarray(free, np.float64)
+    if (needed := PERSPECTIVE_GAIN * held.sum() + MIN_TRACKS / 2) <= len(starts):
+        free, gained = cv2.findHomography(starts, ends, cv2.RANSAC, TRACK_ERROR, maxIters=TRIALS)
+        if free is not None and gained.sum() >= needed:
+            return np.asarray(free, np.float64)
     return np.asarray(np.vstack([rigid, [0, 0, 1]]), np.float64)
 
 
