@@ -123,9 +123,11 @@ def test_a_job_shows_its_progress_and_can_be_cancelled(visit, private, collectio
     user.press("New collection")
     user.fill("Name", "big")
     user.fill("Folder on the server (optional)", str(cartoons))
+    user.page.get_by_label("Find fragments inside pictures").check()  # slow enough to catch
     user.press("Create")
     expect(user["#jobs"]).to_contain_text("left")
     assert 0 < user["#jobs progress"].first.evaluate("bar => bar.value") < 1
+    user.audit("job")
 
     user.page.get_by_role("link", name="Search", exact=True).click()
     expect(user["#indexing"]).to_contain_text("Still indexing")

@@ -227,7 +227,10 @@ def test_the_keyboard_alone_searches_opens_and_steers(visit, demo):
 def test_a_failed_search_says_so_and_can_be_tried_again(visit, demo):
     user = visit(demo)
     user.shown()
-    user.page.route("**/search", lambda route: route.abort())
+    for path in ("**/search", "**/session"):
+        user.page.route(path, lambda route: route.abort())
+    user.page.get_by_role("link", name="Search", exact=True).click()
+    expect(user["#offline"]).to_contain_text("keeps trying")
     user.fill("Words", "a snail")
     expect(user["#results-error"]).to_contain_text("Check that the server is running")
     user.audit("failed-search")
@@ -235,6 +238,8 @@ def test_a_failed_search_says_so_and_can_be_tried_again(visit, demo):
     user.press("Try again")
     user.sees_first("snail.svg")
     expect(user["#results-error"]).to_be_hidden()
+    user.page.unroute("**/session")
+    expect(user["#offline"]).to_be_hidden()
 
 
 def test_the_api_documentation_searches_with_a_picked_file(visit, demo, cartoons):
