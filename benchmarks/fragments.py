@@ -25,7 +25,7 @@ CROP_QUALITIES = (45, 90)
 MIN_DETAIL = 0.02  # share of a crop that is edges; with less, nobody could tell where it is from
 CAPTIONS = ("WHEN YOU SEE IT", "to be continued...", "ME ON A MONDAY", "www.example.org/comics")
 SPEECH = "the a you we it is not what where never here now look wait come back again why so"
-REDRAWN_BITS = 0.3  # share of a derived page's signature bits that flip; 0.5 would be pure noise
+REDRAWN_BITS = 0.1  # share of signature bits that flip; more would be easier than real pages are
 
 
 def cartoon_page(seed: int, size: tuple[int, int] = PAGE) -> Image.Image:

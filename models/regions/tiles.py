@@ -9,13 +9,14 @@ from models.pictures.decoding import Picture
 from models.regions.length import length_in_pages
 from models.regions.panels import Part, find_panels
 
-MAX_PARTS = 18  # a page; each costs a forward pass
+MAX_PARTS = 16  # a page; each costs a forward pass
 MAX_PANELS = 25  # a page may go over, for parts that are sure to be worth it
 MIN_PICTURE = 320  # px of the original's longer side; a smaller picture is seen well enough whole
 MIN_PANEL = 80  # px of the original
 MIN_PANEL_SHARE = 0.09  # of the picture's shorter side
 MIN_TILE = 200  # px of the original; the network gains nothing from a smaller one
 MIN_TILE_SHARE = 0.25  # of the picture's shorter side
+ACROSS = (1, 2, 3)  # tiles across a panel; finer grids cost more than a page may
 OVERLAP = 0.25  # share of a tile that its neighbour has too, so that fewer subjects are cut
 WHOLE = 0.8  # share of the picture from which a part adds nothing to the whole
 MAX_ASPECT = 1.7  # a longer part is squashed too much, and is tiled along its length first
@@ -40,28 +41,34 @@ def choose_parts(picture: Picture) -> list[Part]:
 
 def _tiles(image: Image.Image, panels: list[Part], smallest: float, budget: int) -> list[Part]:
     """Grids over the panels, those with the largest tiles first, as far as the budget goes."""
-    grids = [grid for panel in panels for grid in _grids(panel, smallest, budget)]
+    plans = [
+        (_sides(each)[0] / _reach(across), each, across) for each in panels for across in ACROSS
+    ]
     tiles: list[Part] = []
-    for grid in sorted(grids, key=lambda grid: -_area(grid[0])):
-        if len(tiles) + len(shown := _showing(image, grid)) <= budget:
-            tiles += shown
+    for side, panel, across in sorted(plans, reverse=True):
+        if across == 1 or side >= smallest:
+            tiles += _showing(image, _grid(panel, across, budget - len(tiles)))
     return tiles
 
 
-def _grids(panel: Part, smallest: float, budget: int) -> list[list[Part]]:
-    """With one, two and three tiles across the panel's shorter side."""
+def _grid(panel: Part, across: int, budget: int) -> list[Part]:
+    """So many tiles across the shorter side, or none if that is no use or costs too much."""
     left, top, right, bottom = panel
-    breadth, length = sorted((right - left, bottom - top))
-    grids = []
-    for across in (1, 2, 3):
-        side = breadth / _reach(across)
-        along = min(round((length / side - OVERLAP) / (1 - OVERLAP)), budget // across)
-        is_useful = side >= smallest if across > 1 else length > MAX_ASPECT * breadth
-        if is_useful and along >= max(2, across):
-            columns, rows = (along, across) if right - left == length else (across, along)
-            xs, ys = _spans(left, right, columns), _spans(top, bottom, rows)
-            grids.append([(x[0], y[0], x[1], y[1]) for y in ys for x in xs])
-    return grids
+    breadth, length = _sides(panel)
+    span = length / breadth * _reach(across)  # in square tiles
+    along = min(round((span - OVERLAP) / (1 - OVERLAP)), budget // across)
+    if along < max(2, across) or (span <= MAX_ASPECT and across == 1):
+        return []
+    if span / _reach(along) > MAX_ASPECT and across > 1:
+        return []
+    columns, rows = (along, across) if right - left == length else (across, along)
+    xs, ys = _spans(left, right, columns), _spans(top, bottom, rows)
+    return [(x[0], y[0], x[1], y[1]) for y in ys for x in xs]
+
+
+def _sides(part: Part) -> list[int]:
+    """The shorter first."""
+    return sorted((part[2] - part[0], part[3] - part[1]))
 
 
 def _reach(count: int) -> float:
