@@ -19,16 +19,9 @@ export function showJobs() {
   $("jobs-panel").hidden = !jobs.length;
 }
 
-/** A scan that waits behind the running one would take up its work at once, so it goes first. */
-async function cancelAll(collection, kind) {
-  for (const job of await api("/admin/jobs", { query: { collection, active: true } })) {
-    if (job.kind === kind) await api(`/admin/jobs/${job.id}/cancel`, { method: "POST" });
-  }
-}
-
-function createRow({ collection, kind, backbone }) {
+function createRow({ id, kind, backbone }) {
   const title = kind === "index" ? "Indexing" : `Re-indexing${backbone ? ` with ${backbone}` : ""}`;
-  const cancel = action(() => cancelAll(collection, kind));
+  const cancel = action(() => api(`/admin/jobs/${id}/cancel`, { method: "POST" }));
   return h(
     "li",
     {},
