@@ -1,10 +1,11 @@
 """Ranking: every backbone on every set, what each step adds, and how sturdy the result is.
 
-python -m benchmarks.ranking SETS [backbones] [steps] [precision] [variants] [small]
+python -m benchmarks.ranking SETS [backbones] [steps] [precision] [mixed] [variants] [small]
 """
 
 import io
 import random
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ from app.search.search import Search, rank
 from app.service import Service, open_backbones
 from app.settings import Settings
 from benchmarks import variants
+from benchmarks.processes import cli
 from benchmarks.report import table
 from models.backbones.base import Match
 from models.backbones.registry import POOLED, RECORDS
@@ -155,6 +157,24 @@ def precision(sets: Path) -> None:
     table(("siglip2", *HEADINGS[:3]), rows)
 
 
+def mixed(sets: Path) -> None:
+    """Every other gallery picture is described in float32, as after a move between machines."""
+    gallery, queries = folders(sets, "sketchy")
+    with tempfile.TemporaryDirectory() as scratch:
+        half = shutil.copytree(gallery, Path(scratch, "half"), copy_function=shutil.copyfile)
+        for path in sorted(half.glob("*/*"))[::2]:
+            path.unlink()
+        cli(Path(scratch, "data"), "index", half, "--collection", "half", precision="f32")
+        rows = variant_map(
+            gallery, queries, {"Half f32, half as shipped": unchanged}, Path(scratch, "data")
+        )
+        table(("Gallery", "sketchy mAP"), rows)
+
+
+def unchanged(picture: Image.Image, _: int) -> Image.Image:
+    return picture
+
+
 def backbones(sets: Path) -> None:
     def row(name: str) -> tuple[object, ...]:
         try:
@@ -166,12 +186,12 @@ def backbones(sets: Path) -> None:
 
 
 def variant_map(
-    gallery: Path, queries: Path, changes: dict[str, variants.Variant]
+    gallery: Path, queries: Path, changes: dict[str, variants.Variant], data: Path | None = None
 ) -> Iterator[tuple[str, float]]:
     """A query that is itself in the gallery is dropped from its own answer."""
     with (
-        tempfile.TemporaryDirectory() as data,
-        Service(Settings(data=Path(data)), shelf(False)) as service,
+        tempfile.TemporaryDirectory() as empty,
+        Service(Settings(data=data or Path(empty)), shelf(False)) as service,
     ):
         follow(
             service,
@@ -199,7 +219,7 @@ def variant_map(
 
 
 def arrivals(sets: Path) -> None:
-    clean = {"clean": lambda picture, _: picture}
+    clean = {"clean": unchanged}
     table(
         ("sketchy queries", "mAP"),
         variant_map(
@@ -255,6 +275,7 @@ def small(sets: Path) -> None:
 PARTS = {
     "steps": steps,
     "precision": precision,
+    "mixed": mixed,
     "variants": arrivals,
     "small": small,
     "backbones": backbones,

@@ -1,5 +1,6 @@
 """Bytes to an upright, opaque sRGB picture at working size."""
 
+import errno
 import io
 import math
 import threading
@@ -11,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
-from models.errors import PictureError
+from models.errors import PictureError, SetupError
 from models.pictures.colour import flatten, to_eight_bits
 from models.pictures.formats import Format, identify
 from models.pictures.limits import MAX_PIXELS
@@ -27,6 +28,8 @@ SMALL_SUBJECT = 0.35  # share of the canvas's side below which a subject gets a 
 OPENING_FRAMES = 50  # how far into an animation a blank opening is skipped
 LARGE_PIXELS = 30_000_000  # pictures past this are decoded one at a time, to bound memory
 MAX_DRAWN_SIDE = 3000  # px; of a vector picture that is drawn larger for a close-up
+ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' frames are pages or previews
+BAD_OFFSET = (errno.EINVAL, errno.EOVERFLOW, errno.EFBIG)  # from seeking as a damaged header says
 WHOLE: Box = (0, 0, 1, 1)
 
 # EXIF orientation: what makes the stored pixels upright.
@@ -77,10 +80,12 @@ def decode(
                 raise PictureError("The page is not a picture in a format that Inkseek reads.")
             format_ = inner
         return _decode(_Source(file, format_, max_pixels, side, page), box)
-    except (PictureError, MemoryError, KeyboardInterrupt, SystemExit):
+    except (PictureError, KeyboardInterrupt, SystemExit):
         raise
+    except MemoryError:
+        raise SetupError(f"The {format_.name} file needs more memory than there is.") from None
     except BaseException as error:  # codecs raise anything, and Rust panics are not Exceptions
-        if isinstance(error, OSError) and error.errno and not isinstance(file, io.BytesIO):
+        if isinstance(error, OSError) and error.errno not in (None, *BAD_OFFSET):
             raise  # the drive failed, not the picture
         reason = "its header is unreadable" if "cannot identify" in str(error) else error
         raise PictureError(f"The {format_.name} file is damaged: {reason}.") from error
@@ -115,9 +120,7 @@ class _Source:
 
     def settle(self) -> None:
         """Choose the frame and find which way is up. For some formats this decodes the pixels."""
-        if self.format.name not in ("JPEG", "TIFF", "HEIF") and getattr(
-            self.image, "is_animated", False
-        ):
+        if self.format.name in ANIMATED and getattr(self.image, "is_animated", False):
             self._skip_blank_opening()
         # Pillow turns a TIFF upright by itself, and reports its size accordingly.
         self.orientation = 1 if self.format.name == "TIFF" else _orientation(self.image)
@@ -129,15 +132,8 @@ class _Source:
         share = math.sqrt((stored[2] - stored[0]) * (stored[3] - stored[1]))
         image = self._at_resolution(self.side / share)
         if stored != WHOLE:
-            low = [
-                math.floor(edge * length)
-                for edge, length in zip(stored[:2], image.size, strict=True)
-            ]
-            high = [
-                math.ceil(edge * length)
-                for edge, length in zip(stored[2:], image.size, strict=True)
-            ]
-            image = image.crop((low[0], low[1], high[0], high[1]))
+            left, top, right, bottom = np.multiply(stored, 2 * image.size)
+            image = image.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
         small = flatten(
             _reduce(to_eight_bits(image), self.side), self.image.info.get("icc_profile")
         )

@@ -89,10 +89,8 @@ def _find_ink(pixels: np.ndarray, glance: np.ndarray, any_pen: bool) -> np.ndarr
     """How much ink covers each pixel, from 0 to 255, or None unless these are strokes on a plain
     ground.
     """
-    if (
-        _colour(glance, any_pen) > MAX_COLOUR
-        or np.abs(glance[..., 1:] - np.float32(128)).max() > MAX_TINT
-    ):
+    tint = np.abs(cv2.blur(glance, (PAPER_WINDOW, PAPER_WINDOW))[..., 1:] - np.float32(128)).max()
+    if tint > MAX_TINT or _colour(glance, any_pen) > MAX_COLOUR:
         return None
     tone = np.ascontiguousarray(glance[..., 0])
     is_chalk = _is_light_on_dark(tone)

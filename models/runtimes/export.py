@@ -79,7 +79,10 @@ def _convert(module: torch.nn.Module, example: NDArray[Any]) -> Any:
 
 
 def _agreement(graph: Any, precision: str, probes: NDArray[Any], golden: NDArray[Any]) -> float:
-    compiled = compile_graph(graph, precision, bulk=False)
+    try:
+        compiled = compile_graph(graph, precision, bulk=False)
+    except RuntimeError:  # OpenVINO has no kernel here for some step at this precision
+        return 0
     vectors = np.concatenate([compiled(probe[None])[0] for probe in probes])
     norms = np.linalg.norm(vectors, axis=1) * np.linalg.norm(golden, axis=1)
     return float(((vectors * golden).sum(axis=1) / norms).min())

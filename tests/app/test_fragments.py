@@ -1,6 +1,7 @@
 """Collections with regions, through the service."""
 
 import pytest
+from PIL import ImageOps
 
 from app.catalog.annotations import Annotations
 from app.catalog.images import delete_image
@@ -72,4 +73,6 @@ def test_a_likeness_finds_its_part_of_a_page(open_library, asked):
         library.search(sketch) if asked == "picture" else library.search(text="bicycle")
     ).matches[0]
     assert (best.image.name, best.verified) == ("sheet.png", False)
-    assert iou(best.region, boxes[4]) > 0.4
+    left, top, _, _ = boxes[4]
+    ink = ImageOps.invert(sheet.crop(boxes[4])).getbbox()
+    assert iou(best.region, (left + ink[0], top + ink[1], left + ink[2], top + ink[3])) > 0.7

@@ -78,6 +78,18 @@ def test_a_cancelled_reindex_leaves_the_old_generation_and_can_write_no_more(fil
     assert (filled.info.backbone, filled.search(png(1)).matches) == ("resnet18", before)
 
 
+def test_cancelling_a_job_cancels_the_one_queued_behind_it(library):
+    service = library.service
+    running = request_index(service, service.collection("default"))
+    Claimant(service.database, service.data).claim(set(), None)
+    queued = request_index(service, service.collection("default"))
+    cancel_job(service.database, running.id)
+    assert (queued.id != running.id, get_job(service.database, queued.id).state) == (
+        True,
+        "cancelled",
+    )
+
+
 def test_a_reindex_fails_whole_if_the_drive_is_away(filled):
     before = filled.search(png(1)).matches
     shutil.rmtree(filled.folder)

@@ -13,9 +13,13 @@ import numpy as np
 import pytest
 import torch
 import torchvision
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw
 from safetensors.torch import save_file
 
 from app.settings import Settings
+from benchmarks.processes import cli
 from models.backbones.registry import POOLED, RECORDS
 from models.backbones.shelf import Backbones
 from models.errors import ModelError
@@ -123,8 +127,8 @@ def test_int8_is_not_trusted_where_it_saturates(tmp_path, monkeypatch):
     machines.
     """
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    folder = prepare(RECORDS["siglip2"].network, RuntimeOptions(replace(PLACES, cache=tmp_path)))
-    assert (folder / "precision").read_text() != "int8"
+    cli(tmp_path / "data", "collections", "create", "default", cache=tmp_path)
+    assert [each.read_text() for each in tmp_path.glob("compiled/*/precision")] == ["f32"]
 
 
 def test_a_damaged_compiled_model_is_prepared_again(tmp_path):
@@ -177,3 +181,33 @@ def test_a_picture_search_needs_no_text_tower_and_no_telemetry_loads():
     assert (
         subprocess.check_output([sys.executable, "-c", code], text=True, env=clean) == "None True\n"
     )
+
+
+@pytest.fixture(scope="module")
+def quick():
+    return Backbones(RuntimeOptions(PLACES))
+
+
+SIDES = st.sampled_from([1, 2, 15, 16, 17, 64, 300, 900, 4000])
+
+
+@settings(max_examples=60)
+@given(
+    SIDES,
+    SIDES,
+    st.sampled_from(["white", "black", "#d8d0b8"]),
+    st.lists(st.tuples(*[st.floats(0, 1)] * 4), max_size=3),
+    st.booleans(),
+)
+def test_any_picture_that_decodes_can_be_described(quick, width, height, ground, strokes, regions):
+    """A fault here would stop a whole job, where a bad file should fail alone."""
+    image = Image.new("RGB", (width, min(height, 900)), ground)
+    for stroke in strokes:
+        ImageDraw.Draw(image).line(np.multiply(stroke, 2 * image.size).tolist(), "#606060", 2)
+    backbone = quick.get("resnet18", regions)
+    picture = decode(io.BytesIO(encoded(image, "BMP")), side=backbone.side)
+    for (description,) in (
+        backbone.describe([picture], urgent=False),
+        backbone.describe_query([picture]),
+    ):
+        assert np.isfinite(backbone.transform(description[backbone.channel].vectors)).all()

@@ -242,10 +242,12 @@ def test_heic_without_its_extra_names_the_extra(monkeypatch):
 
 @settings(max_examples=250)
 @given(st.sampled_from(sorted(IN_COLOUR)), st.integers(0, 400), st.binary(min_size=1, max_size=4))
-def test_damage_gives_a_picture_or_a_reason(form, place, noise):
+def test_damage_gives_a_picture_or_a_reason(tmp_path, form, place, noise):
     content = IN_COLOUR[form][:place] + noise + IN_COLOUR[form][place + len(noise) :]
+    (tmp_path / "picture").write_bytes(content)  # a real file fails in ways that a buffer does not
     try:
-        assert read(content, max_pixels=4_000_000).image.mode == "RGB"
+        with (tmp_path / "picture").open("rb") as file:
+            assert decode(file, max_pixels=4_000_000).image.mode == "RGB"
     except PictureError as error:
         assert str(error)
 
