@@ -22,11 +22,13 @@ from models.backbones.base import (
 from models.errors import PictureError
 from models.pictures.decoding import Picture
 from models.regions import marks, verification
+from models.regions.length import length_in_pages
 from models.regions.tiles import choose_parts
 from models.regions.vocabulary import VOCABULARY, Vocabulary
 
 RECIPE = 1  # raise this with any change in this package that moves stored descriptions
 SIDE = 1600  # px; more than a page needs, so that a very tall strip keeps some of its width
+CONTEXT = 1 / 3  # the whole's share of a tile's vector, in a picture that has no panels
 VERIFY_DEPTH = 24  # of the word index's ids
 
 
@@ -109,7 +111,8 @@ class RegionsBackbone:
     def _with_parts(self, whole: Channel, picture: Picture, urgent: bool) -> Channel:
         if whole.boxes is not None:  # the backbone finds its own regions, such as faces
             return whole
-        parts = choose_parts(picture)
+        panels, tiles = choose_parts(picture)
+        parts = panels + tiles
         crops = [_reduced(picture.image.crop(part), self.inner.side) for part in parts]
         shown = [Picture(crop, crop, *crop.size) for crop in crops]
         outcomes = self.inner.describe(shown, urgent) if shown else []
@@ -119,13 +122,21 @@ class RegionsBackbone:
                 vectors.append(outcome[self.channel].vectors[0])
                 boxes.append(part)
         original = np.multiply(boxes, 2 * (picture.width, picture.height))
-        return Channel(np.stack(vectors), (original / (2 * picture.image.size)).astype(np.float32))
+        is_scene = not panels and length_in_pages(picture.image) == 1
+        stacked = _in_context(np.stack(vectors)) if is_scene else np.stack(vectors)
+        return Channel(stacked, (original / (2 * picture.image.size)).astype(np.float32))
 
     def _for_inner(self, picture: Picture) -> Picture:
         image = _reduced(picture.image, self.inner.side)
         is_closeup = picture.subject is not picture.image
         subject = _reduced(picture.subject, self.inner.side) if is_closeup else image
         return Picture(image, subject, picture.width, picture.height)
+
+
+def _in_context(vectors: NDArray[Any]) -> NDArray[Any]:
+    """Tiles lean towards their scene, or the best of many would often resemble a query by luck."""
+    leaning = (1 - CONTEXT) * vectors[1:] + CONTEXT * vectors[0]
+    return np.vstack([vectors[:1], leaning.astype(vectors.dtype)])
 
 
 def _reduced(image: Image.Image, side: int) -> Image.Image:

@@ -23,11 +23,11 @@ MAX_ASPECT = 1.7  # a longer part is squashed too much, and is tiled along its l
 BLANK = 4.0  # grey levels of deviation below which a part shows nothing
 
 
-def choose_parts(picture: Picture) -> list[Part]:
+def choose_parts(picture: Picture) -> tuple[list[Part], list[Part]]:
     """In pixels of `picture.image`: panels, and then tiles of those that have room for more."""
     image = picture.image
     if max(picture.width, picture.height) < MIN_PICTURE or min(image.size) < MIN_PANEL / 4:
-        return []
+        return [], []
     scale, breadth = image.width / picture.width, min(image.size)
     pages = length_in_pages(image)
     panels = find_panels(image, max(MIN_PANEL * scale, MIN_PANEL_SHARE * breadth))
@@ -36,7 +36,7 @@ def choose_parts(picture: Picture) -> list[Part]:
         panels = [(0, 0, *image.size)]
     parts = [each for each in panels if _area(each) < WHOLE * image.width * image.height]
     smallest = max(MIN_TILE * scale, MIN_TILE_SHARE * breadth)
-    return parts + _tiles(image, panels, smallest, round(MAX_PARTS * pages) - len(parts))
+    return parts, _tiles(image, panels, smallest, round(MAX_PARTS * pages) - len(parts))
 
 
 def _tiles(image: Image.Image, panels: list[Part], smallest: float, budget: int) -> list[Part]:

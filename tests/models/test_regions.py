@@ -149,8 +149,8 @@ def test_a_small_picture_has_the_inner_vector_and_no_other(backbone):
 @pytest.mark.parametrize("gutter", [0, 10])
 def test_a_collage_is_cut_into_its_pictures(gutter):
     sheet, boxes = collage([photo(name) for name in PHOTOS], 3, gutter)
-    parts = choose_parts(picture(sheet))
-    assert all(max(iou(box, part) for part in parts) > 0.8 for box in boxes)
+    panels, _ = choose_parts(picture(sheet))
+    assert all(max(iou(box, panel) for panel in panels) > 0.8 for box in boxes)
 
 
 def test_a_screen_of_a_tall_strip_is_placed_in_the_original(backbone, pages):
