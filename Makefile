@@ -32,5 +32,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.installed-all: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable '.[heic,dev]'
+	$(BIN)/python -m pip install --editable '.[audio,heic,postgres,dev]'
 	touch $@ .venv/.installed

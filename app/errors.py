@@ -36,6 +36,13 @@ class Unavailable(Refusal):
     status = 503
 
 
+class Overtaken(Unavailable):
+    """A write changed what a search was in the midst of reading, so it must start again."""
+
+    def __init__(self) -> None:
+        super().__init__("The collection is changing too quickly to search. Try again.")
+
+
 class DiskFull(Refusal):
     status = 507
 

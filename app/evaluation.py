@@ -17,7 +17,7 @@ from app.catalog.images import list_images
 from app.errors import Refusal
 from app.ingest.folders import display_name, list_folder, open_within
 from app.ingest.indexing import request_index
-from app.ingest.scanning import is_picture
+from app.ingest.scanning import is_of
 from app.jobs.runner import follow
 from app.search.search import Search, rank
 from app.service import Service
@@ -141,7 +141,8 @@ def _ask_all(
             progress("searching", done, len(labels))
         return
     folder = folder.resolve()
-    paths = [path for path in sorted(list_folder(folder).files) if is_picture(folder, path)]
+    medium = service.record_of(service.collection("default").live).medium
+    paths = [path for path in sorted(list_folder(folder).files) if is_of(medium, folder, path)]
     for done, path in enumerate(paths, start=1):
         with open_within(folder, path) as file:
             yield places(

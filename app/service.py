@@ -8,17 +8,20 @@ from app.errors import Unavailable
 from app.search.live import LiveIndexes
 from app.settings import Settings
 from app.storage.database import Database
-from app.storage.files import DataFolder
+from app.storage.files import BACKBONES, DataFolder
 from app.storage.revisions import Collection, Generation, all_collections, find_collection
 from models.backbones.base import Backbone
+from models.backbones.record import Record
+from models.backbones.saved import SavedBackbones
 from models.backbones.shelf import Backbones
 from models.runtimes.base import RuntimeOptions
 from models.weights import Places
 
 
 def open_backbones(settings: Settings, bulk: bool = False) -> Backbones:
-    places = Places(settings.cache, settings.weights)
-    return Backbones(RuntimeOptions(places, settings.device, settings.precision, bulk))
+    places = Places(settings.cache, settings.weights, settings.face_detector)
+    options = RuntimeOptions(places, settings.device, settings.precision, bulk)
+    return Backbones(options, SavedBackbones(settings.data / BACKBONES))
 
 
 class Service:
@@ -43,9 +46,12 @@ class Service:
         with self.database.read() as connection:
             return all_collections(connection)
 
+    def record_of(self, generation: Generation) -> Record:
+        return self.backbones.record(generation.backbone, generation.version)
+
     def backbone_of(self, generation: Generation) -> Backbone:
         """The backbone that made this generation, and no other version of it."""
-        backbone = self.backbones.get(generation.backbone, generation.regions)
+        backbone = self.backbones.get(self.record_of(generation), generation.regions)
         if backbone.fingerprint != generation.fingerprint:
             raise Unavailable(
                 "The collection was described with other weights or another version of "

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     )
     database_url: SecretStr | None = Field(None, description="An SQLAlchemy URL for the database.")
     weights: Path | None = Field(None, description="A folder of weights, one subfolder a backbone.")
+    face_detector: Path | None = Field(None, description="A local file of the YuNet face detector.")
     device: Device = Field("auto", description="Where models run.")
     precision: Precision = Field("auto", description="The lowest precision that models may use.")
 
@@ -56,7 +57,7 @@ class Settings(BaseSettings):
         parts = value.split(os.pathsep if info.field_name == "roots" else ",")
         return [part.strip() for part in parts if part.strip()]
 
-    @field_validator("data", "cache", "weights")
+    @field_validator("data", "cache", "weights", "face_detector")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()

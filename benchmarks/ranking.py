@@ -29,7 +29,7 @@ from benchmarks import variants
 from benchmarks.processes import cli
 from benchmarks.report import table
 from models.backbones.base import Match
-from models.backbones.registry import POOLED, RECORDS
+from models.backbones.registry import POOLED, PRETRAINED, RECORDS
 from models.backbones.shelf import Backbones
 from models.errors import ModelError
 from models.pictures.decoding import decode
@@ -63,7 +63,7 @@ def shelf(published: bool) -> Backbones:
         network = replace(
             RECORDS["siglip2"].network, builder=POOLED, arguments=("SiglipVisionModel",)
         )
-        backbones.records = {"siglip2": replace(RECORDS["siglip2"], network=network)}
+        backbones.built_in = {"siglip2": replace(RECORDS["siglip2"], network=network)}
     backbones.runtimes.get = cache(
         lambda network, get=backbones.runtimes.get: Remembering(get(network))
     )
@@ -182,7 +182,7 @@ def backbones(sets: Path) -> None:
         except ModelError:
             return name, "weights not at hand"
 
-    table(("Backbone", *HEADINGS), map(row, RECORDS))
+    table(("Backbone", *HEADINGS), map(row, PRETRAINED))
 
 
 def variant_map(

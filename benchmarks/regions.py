@@ -149,7 +149,8 @@ def scale(sets: Path, scratch: Path) -> None:
     seconds = times(lambda _: cli(real, "index", sets / "comics/gallery", "--regions"), 1)[0] / 1000
     stored = sum(path.stat().st_size for path in real.rglob("*") if path.is_file()) / 1000
     print(
-        f"\nIndexing a page takes {seconds / pages:.2f} s and {stored / pages:.0f} KB in the data folder."
+        f"\nIndexing a page takes {seconds / pages:.2f} s and {stored / pages:.0f} KB in the data "
+        "folder."
     )
 
     def row(count: int) -> tuple[object, ...]:

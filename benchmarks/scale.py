@@ -67,6 +67,7 @@ def recalls(data: Path, sketches: list[bytes]) -> Iterator[float]:
     with Service(Settings(data=data)) as service, service.database.read() as connection:
         collection = service.collection("default")
         live, backbone = service.indexes.of(collection), service.backbone_of(collection.live)
+        live.maintain(at_once=True)  # a kept collection's index may be from another version
         queries = [Query(backbone.describe_query([decode(io.BytesIO(each))])) for each in sketches]
         rankers = [
             Ranker(connection, index, backbone) for index in (live.index, Exhaustive(live.index))

@@ -21,7 +21,7 @@ from PIL import Image, ImageFilter
 from benchmarks.baselines import forward_passes
 from benchmarks.processes import Server, cli, until
 from benchmarks.report import median, table, times
-from models.backbones.registry import RECORDS
+from models.backbones.registry import PRETRAINED
 
 ROUNDS = 4  # baselines and searches take turns, so that a change in the machine's load hits both
 Row = tuple[str, str, str, str]
@@ -194,7 +194,7 @@ def rescan(scratch: Path, picture: Path) -> float:
 
 def each_backbone(scratch: Path, gallery: Path, sketches: list[bytes]) -> Iterator[tuple[str, ...]]:
     folder = shutil.copytree(gallery, scratch / "some", ignore=lambda _, names: sorted(names)[20:])
-    for name in RECORDS:
+    for name in PRETRAINED:
         evaluation = cli(scratch, "eval", folder, "--backbone", name, "--json", check=False)
         if evaluation.returncode == 0:  # its weights are at hand
             with Server(scratch / f"data-{name}", "serve", folder, "--backbone", name) as server:

@@ -11,6 +11,7 @@ from models.errors import ModelError
 class Places:
     cache: Path  # downloaded and compiled models, shared by all data folders
     weights: Path | None = None  # the user's own copies, one subfolder a backbone
+    face_detector: Path | None = None  # the user's own copy of YuNet
 
 
 @dataclass(frozen=True)

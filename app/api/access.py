@@ -11,6 +11,7 @@ from app.errors import Forbidden, Unauthorized
 from app.tokens import Role
 
 OPEN = re.compile(r"/(|docs|openapi\.json|health|ready|signin|session|static/.*)")
+QUERIES = ("/search", "/synthesize")  # they take pictures from readers, and share one queue
 PICTURE = re.compile(r"/images/([0-9]{1,18})(/\w+)?")
 
 

@@ -19,11 +19,13 @@ from app.api.problems import MEDIA_TYPE, Problem, problem_for
 from app.api.routes import (
     admin_collections,
     admin_images,
+    admin_training,
     browse,
     pictures,
     search,
     sessions,
     status,
+    synthesize,
 )
 from app.ingest.watching import Caretaker
 from app.jobs.runner import Runner
@@ -93,7 +95,17 @@ def create_app(service: Service, public: bool = False, on_loopback: bool = True)
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.context = context
-    for routes in (search, browse, pictures, admin_images, admin_collections, sessions, status):
+    for routes in (
+        search,
+        synthesize,
+        browse,
+        pictures,
+        admin_images,
+        admin_collections,
+        admin_training,
+        sessions,
+        status,
+    ):
         app.include_router(routes.router)
     add_pages(app)
     app.add_middleware(Guard, context=context)

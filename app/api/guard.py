@@ -8,7 +8,7 @@ from fastapi import Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.access import authorize
+from app.api.access import QUERIES, authorize
 from app.api.context import Context
 from app.api.problems import problem_for
 from app.errors import TooLarge, Unavailable
@@ -58,7 +58,7 @@ class Guard:
 
     @contextmanager
     def _place_in_queue(self, path: str) -> Iterator[None]:
-        context, is_search = self._context, path == "/search"
+        context, is_search = self._context, path in QUERIES
         if is_search and context.searches >= context.service.settings.max_searches:
             raise Unavailable(
                 "Too many searches are queued (INKSEEK_MAX_SEARCHES). Try again shortly."
@@ -72,7 +72,7 @@ class Guard:
     def _limited(self, request: Request, receive: Receive) -> Receive:
         """Files are spooled to disk. Any other body is held in memory, so it has a small limit."""
         path = request.scope["path"]
-        takes_files = path == "/search" or path.startswith("/admin")
+        takes_files = path in QUERIES or path.startswith("/admin")
         if takes_files and request.headers.get("content-type", "").lower().startswith(
             "multipart/form-data"
         ):

@@ -13,6 +13,8 @@ def back_up(service: Service, target: Path) -> None:
         raise Conflict(f"{target} is not empty. Give a new folder for each backup.")
     source, copy = service.data, DataFolder(target)
     shutil.copytree(source.tokens, copy.tokens, dirs_exist_ok=True)
+    if source.backbones.exists():
+        shutil.copytree(source.backbones, copy.backbones, ignore=shutil.ignore_patterns(".*"))
     # Most uploads are copied before the lock is taken, so that writers wait only for the rest.
     _copy_uploads(source, copy)
     draft = copy.database.with_suffix(PARTIAL)

@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select, update
 from app.errors import Conflict, Refusal
 from app.ingest.folders import display_name
 from app.service import Service
-from app.storage.revisions import Collection, find_collection, next_revision, revise
+from app.storage.revisions import Collection, add_generation, find_collection, next_revision, revise
 from app.storage.sweep import sweep
 from app.storage.tables import Status, collections, descriptions, generations, images
 from models.backbones.registry import DEFAULT
@@ -71,11 +71,11 @@ def create_collection(
         raise Refusal(
             "A collection's name is up to 64 letters, digits, spaces, dots, dashes and underscores."
         )
-    backbone = backbone or DEFAULT
+    record = service.backbones.record(backbone or DEFAULT)
     stored_folder = folder and _stored_folder(service, folder)
+    made = service.backbones.get(record, regions)
     if load:
-        service.backbones[backbone].load()
-    fingerprint = service.backbones.get(backbone, regions).fingerprint
+        made.load()
     with service.database.write() as connection:
         if connection.scalar(select(collections.c.id).where(collections.c.name == name)):
             raise Conflict(f"There is already a collection {name!r}.")
@@ -89,19 +89,11 @@ def create_collection(
         collection_id = connection.execute(
             insert(collections).returning(collections.c.id), row
         ).scalar_one()
-        generation = {
-            "collection_id": collection_id,
-            "backbone": backbone,
-            "regions": regions,
-            "fingerprint": fingerprint,
-        }
-        generation_id = connection.scalar(
-            insert(generations).returning(generations.c.id), generation
-        )
+        generation = add_generation(connection, collection_id, record, regions, made.fingerprint)
         connection.execute(
             update(collections)
             .where(collections.c.id == collection_id)
-            .values(generation_id=generation_id)
+            .values(generation_id=generation.id)
         )
         with next_revision(connection, collection_id) as revision:
             return revision.collection

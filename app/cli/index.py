@@ -76,8 +76,11 @@ def prepare_collection(
         return None
     if folder:
         set_folder(service, name, folder, moved)
-    is_as_asked = backbone in (None, collection.live.backbone) and regions in (
+    live = collection.live
+    # A trained backbone's name means its latest version.
+    record = service.backbones.record(backbone) if backbone else service.record_of(live)
+    is_as_asked = (record.name, record.version) == (live.backbone, live.version) and regions in (
         None,
-        collection.live.regions,
+        live.regions,
     )
     return None if is_as_asked else request_reindex(service, name, backbone, regions)

@@ -60,6 +60,8 @@ def wait_for(service: "Service", job: "JobInfo") -> None:
     from app.jobs import runner
 
     with progress_bar() as show:
-        job = runner.follow(service, job.id, lambda now: show(now.collection, now.done, now.total))
+        job = runner.follow(
+            service, job.id, lambda now: show(now.collection or now.kind, now.done, now.total)
+        )
     if job.state != "done":
         raise Refusal(job.error or f"Job {job.id} was cancelled.")

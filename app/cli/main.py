@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from app.cli import collections, evaluate, images, index, jobs, search, serve, upkeep
+from app.cli import (
+    collections,
+    evaluate,
+    images,
+    index,
+    jobs,
+    search,
+    serve,
+    synthesize,
+    train,
+    upkeep,
+)
 
 app = typer.Typer(
     help="Search pictures by what is drawn in them. Settings are INKSEEK_* environment variables.",
@@ -19,7 +30,7 @@ app = typer.Typer(
 for command in (serve.serve, serve.demo, index.index, search.search):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
-for chore in (upkeep.backbones, upkeep.verify, upkeep.backup):
+for chore in (train.train, synthesize.synthesize, upkeep.backbones, upkeep.verify, upkeep.backup):
     app.command()(chore)
 app.add_typer(collections.group, name="collections")
 app.add_typer(images.group, name="images")

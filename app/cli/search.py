@@ -35,6 +35,9 @@ def search(
     box: Annotated[
         str, Option(metavar="L,T,R,B", help="Search with this part of the picture.")
     ] = "",
+    eyes: Annotated[
+        str, Option(metavar="X1,Y1,X2,Y2", help="Where a face's eyes are, if they are not found.")
+    ] = "",
     like: Annotated[
         list[int] | None, Option(metavar="ID", help="A stored image as an example. Repeatable.")
     ] = None,
@@ -52,6 +55,9 @@ def search(
     collapse: Annotated[
         bool, Option("--collapse", help="Show only the best of near-duplicates.")
     ] = False,
+    labels: Annotated[
+        int, Option(min=0, help="Also print this many of the query's likely labels.")
+    ] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Rank a collection's pictures by what the query shows."""
@@ -69,6 +75,7 @@ def search(
             collection=collection,
             pictures=[opened(path) for path in images or ()],
             box=searching.parse_box(box),
+            eyes=searching.parse_eyes(eyes),
             text=text,
             like=like or (),
             unlike=unlike or (),
@@ -79,6 +86,7 @@ def search(
             offset=offset,
             min_score=min_score,
             collapse=collapse,
+            labels=labels,
         )
         service = stack.enter_context(open_service())
         started = time.perf_counter()
@@ -91,6 +99,12 @@ def search(
         matches = [each.image.model_dump() | each.placing() for each in answer.matches]
         print_json(answer.summary() | {"took_ms": took_ms, "matches": matches})
         return
+    if answer.labels:
+        print_table(
+            ("confidence", "label"),
+            ((f"{each.confidence:.2f}", each.label) for each in answer.labels),
+        )
+        print()
     rows = [
         [f"{each.score:.3f}", each.image.id, each.image.title, _where(each)]
         for each in answer.matches

@@ -72,7 +72,7 @@ def _report_jobs(service: Service) -> None:
     while True:
         time.sleep(1)
         for job in list_jobs(service.database, active=True):
-            if job.total:
+            if job.total and job.collection:
                 with suppress(NotFound):  # its collection has been deleted
                     _report(service, job)
 
@@ -85,5 +85,5 @@ def _report(service: Service, job: JobInfo) -> None:
             time.sleep(0.5)
             job = get_job(service.database, job.id)
             if sys.stderr.isatty():
-                show(job.collection, job.done, job.total)
+                show(str(job.collection), job.done, job.total)
     say(f"Indexing {job.collection}: {job.state}.")

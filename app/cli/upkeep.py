@@ -18,9 +18,11 @@ def backbones(as_json: AsJson = False) -> None:
     """List the models that a collection can be indexed with."""
     from app.catalog.backbones import list_backbones
     from app.cli.output import print_records
-    from models.backbones.registry import RECORDS
+    from app.service import open_backbones
+    from app.settings import Settings
 
-    print_records(list_backbones(RECORDS), ("name", "size_mb", "licence", "purpose"), as_json)
+    records = open_backbones(Settings()).records
+    print_records(list_backbones(records), ("name", "size_mb", "licence", "purpose"), as_json)
 
 
 def verify(

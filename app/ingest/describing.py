@@ -31,7 +31,12 @@ def describe_new(
     for content in new:
         try:
             pictures[content] = decode(
-                files[content], service.settings.max_pixels, side=backbone.side, page=content.page
+                files[content],
+                service.settings.max_pixels,
+                None,
+                backbone.side,
+                content.page,
+                backbone.medium,
             )
         except PictureError as error:
             outcomes.append(_failed(Described(content, backbone.fingerprint), error))

@@ -1,17 +1,28 @@
 """The two kinds of job: bringing a collection up to date, and building its next generation."""
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, select, update
 
-from app.errors import Conflict
+from app.errors import Conflict, Refusal
 from app.ingest.backlog import describe_pending, work_off
 from app.ingest.scanning import scan
 from app.jobs import queue
-from app.jobs.leases import Lease
+from app.jobs.leases import Lease, LeaseLost
 from app.jobs.queue import JobInfo
+from app.search.fitting import refit
 from app.service import Service
 from app.storage.descriptions import describes_image, settle, undescribed
-from app.storage.revisions import Collection, Generation, Revision, revise
+from app.storage.revisions import (
+    Collection,
+    Generation,
+    Revision,
+    add_generation,
+    find_generations,
+    revise,
+)
 from app.storage.tables import Status, collections, descriptions, generations, images
+from models.backbones.record import Record
+from models.errors import ModelError
+from models.pictures.formats import Medium
 
 
 def request_index(service: Service, collection: Collection) -> JobInfo:
@@ -24,29 +35,39 @@ def request_reindex(
 ) -> JobInfo:
     """What is not given stays as it is."""
     collection = service.collection(name)
-    backbone = backbone or collection.live.backbone
-    regions = collection.live.regions if regions is None else regions
-    fingerprint = service.backbones.get(backbone, regions).fingerprint
+    record = service.backbones.record(backbone or collection.live.backbone)
+    regions = collection.live.regions and record.takes_regions if regions is None else regions
+    fingerprint = service.backbones.get(record, regions).fingerprint
+    if record.medium != _medium(service, collection.live, record):
+        raise Refusal(
+            f"{record.name} takes another kind of file than {name!r} holds. Create a collection "
+            "for it."
+        )
     with revise(service.database, collection.id) as revision:
         if running := queue.active_reindex(revision.connection, collection.id):
-            if (running.backbone, running.regions) == (backbone, regions):
+            if (running.backbone, running.regions) == (record.name, regions):
                 return running
             raise Conflict(
                 f"Job {running.id} is already re-indexing {name!r}. Wait for it, or cancel it."
             )
-        generation = _add_generation(revision, backbone, regions, fingerprint)
+        generation = add_generation(
+            revision.connection, collection.id, record, regions, fingerprint
+        )
         return queue.submit(revision.connection, collection.id, "reindex", generation.id)
 
 
 def adapt_to_installation(service: Service, collection: Collection) -> None:
     """Act on what may have changed since the last run: weights, limits and extras."""
-    name, regions = collection.live.backbone, collection.live.regions
-    fingerprint = service.backbones.get(name, regions).fingerprint
+    record, regions = service.record_of(collection.live), collection.live.regions
+    fingerprint = service.backbones.get(record, regions).fingerprint
     if fingerprint != collection.live.fingerprint:
         # No query can be described in the old way now, so the old generation cannot bridge the gap.
         with revise(service.database, collection.id) as revision:
             if revision.collection.live == collection.live:
-                _switch(revision, _add_generation(revision, name, regions, fingerprint))
+                generation = add_generation(
+                    revision.connection, collection.id, record, regions, fingerprint
+                )
+                _switch(revision, generation)
     failures = (
         select(images.c.id)
         .join(descriptions, describes_image(fingerprint))
@@ -71,18 +92,13 @@ def adapt_to_installation(service: Service, collection: Collection) -> None:
 def run_index(service: Service, lease: Lease) -> None:
     scan(service, service.collection(lease.collection_id), lease.pause)
     describe_pending(service, lease)
+    refit(service, service.collection(lease.collection_id).live)
     if lease.done:
         service.indexes.of(service.collection(lease.collection_id)).maintain(at_once=False)
 
 
 def run_reindex(service: Service, lease: Lease) -> None:
-    with service.database.read() as connection:
-        row = connection.execute(
-            select(generations).where(generations.c.id == lease.generation_id)
-        ).first()
-    if row is None:
-        return  # the job was cancelled, or the collection deleted
-    generation = Generation(**row._asdict())
+    generation = _being_built(service, lease)
     backbone = service.backbone_of(generation)
     backbone.load()
     live = None
@@ -93,6 +109,8 @@ def run_reindex(service: Service, lease: Lease) -> None:
         )
         work_off(service, lease, backbone, backlog)
         if live is None:
+            refit(service, generation)
+            generation = _being_built(service, lease)
             # Built from a moment when nothing is lacking, it gets the rest from the revision log.
             with service.database.read() as connection:
                 if connection.execute(backlog.limit(1)).first():
@@ -114,17 +132,20 @@ def run_reindex(service: Service, lease: Lease) -> None:
         return
 
 
-def _add_generation(
-    revision: Revision, backbone: str, regions: bool, fingerprint: str
-) -> Generation:
-    row = {
-        "collection_id": revision.collection.id,
-        "backbone": backbone,
-        "regions": regions,
-        "fingerprint": fingerprint,
-    }
-    added = revision.connection.execute(insert(generations).returning(generations), row).one()
-    return Generation(**added._asdict())
+def _being_built(service: Service, lease: Lease) -> Generation:
+    with service.database.read() as connection:
+        found = find_generations(connection, generations.c.id == lease.generation_id)
+    if not found:
+        raise LeaseLost  # the job was cancelled, or the collection deleted
+    return found[0]
+
+
+def _medium(service: Service, generation: Generation, otherwise: Record) -> Medium:
+    """A collection whose trained backbone has been lost can still be re-indexed."""
+    try:
+        return service.record_of(generation).medium
+    except ModelError:
+        return otherwise.medium
 
 
 def _switch(revision: Revision, generation: Generation) -> None:

@@ -19,7 +19,7 @@ from app.storage.files import content_hash
 from app.storage.revisions import Collection, Revision, revise
 from app.storage.sweep import sweep
 from app.storage.tables import PRESENT, Status, collections, images, other_files
-from models.pictures.formats import EXTENSIONS, identify
+from models.pictures.formats import MEDIUM_OF, Medium, identify
 
 Pause = Callable[[], None]  # called between steps, and raises if the scan should stop
 
@@ -80,7 +80,7 @@ def plan_scan(service: Service, collection: Collection, folder: Path, pause: Pau
     if problem := absence(folder) or (None if listing.files else "The folder holds no files."):
         return Plan(Listing(), others=others, problem=f"{problem} Nothing was changed.")
 
-    plan = Plan(listing)
+    plan, medium = Plan(listing), service.record_of(collection.live).medium
     if listing.unreadable:
         plan.problem = (
             f"{len(listing.unreadable)} places could not be read, and were left as they were."
@@ -90,7 +90,7 @@ def plan_scan(service: Service, collection: Collection, folder: Path, pause: Pau
     arrivals = []
     for path, signature in listing.files.items():
         row = at_path.get(path)
-        if row is None and (others.get(path) == signature or not is_picture(folder, path)):
+        if row is None and (others.get(path) == signature or not is_of(medium, folder, path)):
             plan.others[path] = signature
         elif row is None or row.signature != signature or row.status == Status.MISSING:
             arrivals.append(path)
@@ -169,13 +169,13 @@ def _distance(row: AnyRow, path: bytes) -> tuple[bool, bool]:
     return os.path.basename(row.path or b"") != os.path.basename(path), row.status == Status.MISSING
 
 
-def is_picture(folder: Path, path: bytes) -> bool:
+def is_of(medium: Medium, folder: Path, path: bytes) -> bool:
     """A file that is named like a picture counts as one, so that it fails with a reason."""
-    if _extension(path) in EXTENSIONS:
+    if MEDIUM_OF.get(_extension(path)) == medium:
         return True
     try:
         with open_within(folder, path) as file:
-            return identify(file) is not None
+            return (format_ := identify(file)) is not None and format_.medium == medium
     except OSError:
         return False
 

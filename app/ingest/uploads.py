@@ -17,12 +17,13 @@ from app.ingest.describing import describe_new, keep
 from app.ingest.folders import signature
 from app.ingest.pages import file_id, of_file, page_in, spread
 from app.jobs.leases import Errand
+from app.search.fitting import refit
 from app.service import Service
 from app.storage import descriptions
 from app.storage.database import AnyRow, batches
 from app.storage.descriptions import Described
 from app.storage.files import Content, content_hash
-from app.storage.revisions import Collection, Revision, revise
+from app.storage.revisions import Collection, Revision, find_generations, revise
 from app.storage.sweep import sweep
 from app.storage.tables import PRESENT, Status, generations, images
 from models.pictures.pages import count_pages
@@ -77,6 +78,7 @@ def add_uploads(service: Service, name: str, uploads: Sequence[Upload]) -> list[
     for result in results:
         if result.image and result.image.page:
             _describe_later_pages(service, collection_id, result.image.hash)
+    refit(service, service.collection(collection_id).live)
     return results
 
 
@@ -103,10 +105,8 @@ def _describe(
 ) -> list[Described]:
     """A re-index that is under way gets its descriptions too, so that it can always catch up."""
     with service.database.read() as connection:
-        ours = select(generations.c.backbone, generations.c.regions).where(
-            generations.c.collection_id == collection.id
-        )
-        others = [service.backbones.get(*row) for row in connection.execute(ours)]
+        ours = find_generations(connection, generations.c.collection_id == collection.id)
+    others = [service.backbones.get(service.record_of(each), each.regions) for each in ours]
     backbones = {service.backbone_of(collection.live), *(each for each in others if each.is_loaded)}
     outcomes: list[Described] = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:

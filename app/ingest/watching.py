@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from app.errors import NotFound, as_refusal
+from app.errors import NotFound, Overtaken, as_refusal
 from app.ingest.folders import is_hidden
 from app.ingest.indexing import adapt_to_installation, request_index
 from app.service import Service
@@ -61,7 +61,7 @@ class Caretaker:
     def _attempt(self, collection: Collection, step: Callable[[Collection], object]) -> None:
         """One collection's trouble is reported once, and does not stop the care of the others."""
         try:
-            with suppress(NotFound):
+            with suppress(NotFound, Overtaken):
                 step(collection)
         except Exception as error:
             if (refusal := as_refusal(error)) is None:

@@ -43,6 +43,7 @@ class Lease(Errand):
         self.job_id: int = row.id
         self.kind: str = row.kind
         self.generation_id: int | None = row.generation_id
+        self.parameters: dict[str, Any] = row.parameters
         self.done: int = row.done
         self.stop = threading.Event()
         self._database, self._owner = database, owner
@@ -69,8 +70,16 @@ class Lease(Errand):
             seconds_left=round(pace * (self._total - self.done), 1),
         )
 
-    def finish(self, connection: Connection, error: str | None = None) -> None:
-        self.renew(connection)
+    def report(self, done: int, total: int) -> None:
+        """For work that keeps its own count. Raises if it should stop."""
+        self.pause()
+        with self._database.write() as connection:
+            self.renew(connection, done=done, total=total)
+
+    def finish(
+        self, connection: Connection, error: str | None = None, result: object = None
+    ) -> None:
+        self.renew(connection, result=result)
         queue.end(connection, self.job_id, "failed" if error else "done", error)
 
     def renew(self, connection: Connection, **columns: Any) -> None:

@@ -12,7 +12,7 @@ from app.storage.database import Database
 from app.storage.revisions import find_collection
 from app.storage.tables import collections, generations, jobs
 
-Kind = Literal["index", "reindex"]
+Kind = Literal["index", "reindex", "train"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 KEPT = 100  # finished jobs, for each collection and kind
@@ -20,7 +20,7 @@ KEPT = 100  # finished jobs, for each collection and kind
 
 class JobInfo(BaseModel):
     id: int = Field(examples=[3])
-    collection: str = Field(examples=["default"])
+    collection: str | None = Field(description="Training has none.", examples=["default"])
     kind: Kind
     backbone: str | None = Field(description="The one that a re-index is building.")
     regions: bool | None
@@ -29,6 +29,7 @@ class JobInfo(BaseModel):
     total: int = Field(examples=[630])
     seconds_left: float | None
     error: str | None
+    result: dict[str, Any] | None = Field(description="What training found.", examples=[None])
     created: datetime
     finished: datetime | None
 
@@ -37,7 +38,7 @@ _INFO = (
     select(
         jobs, collections.c.name.label("collection"), generations.c.backbone, generations.c.regions
     )
-    .join_from(jobs, collections)
+    .outerjoin_from(jobs, collections)
     .outerjoin(generations, generations.c.id == jobs.c.generation_id)
     .order_by(jobs.c.id.desc())
 )
@@ -62,6 +63,11 @@ def submit(
         "state": "queued",
         "created": time.time(),
     }
+    return _one(connection, connection.execute(insert(jobs).returning(jobs.c.id), row).scalar_one())
+
+
+def submit_training(connection: Connection, parameters: dict[str, Any]) -> JobInfo:
+    row = {"kind": "train", "parameters": parameters, "state": "queued", "created": time.time()}
     return _one(connection, connection.execute(insert(jobs).returning(jobs.c.id), row).scalar_one())
 
 
@@ -103,6 +109,7 @@ def cancel_job(database: Database, job_id: int) -> JobInfo:
             twins = _select(
                 connection,
                 collections.c.name == job.collection,
+                jobs.c.collection_id.is_not(None),
                 jobs.c.kind == job.kind,
                 jobs.c.state == "queued",
             )

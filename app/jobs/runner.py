@@ -1,6 +1,7 @@
 """Running jobs on threads of this process."""
 
 import logging
+import pkgutil
 import threading
 import time
 from collections.abc import Callable
@@ -8,12 +9,15 @@ from contextlib import suppress
 from typing import Self
 
 from app.errors import DiskFull, as_refusal
-from app.ingest.indexing import run_index, run_reindex
 from app.jobs.leases import LEASE_SECONDS, Claimant, Lease, LeaseLost
 from app.jobs.queue import ACTIVE, JobInfo, get_job
 from app.service import Service
 
-WORK = {"index": run_index, "reindex": run_reindex}
+WORK = {  # by name, because training is slow to import
+    "index": "app.ingest.indexing:run_index",
+    "reindex": "app.ingest.indexing:run_reindex",
+    "train": "app.training.job:run_training",
+}
 AT_ONCE = 4  # jobs; so that one collection's long job does not hold up the others
 POLL_SECONDS = 0.1
 FULL_DISK_SECONDS = 10  # the wait before trying again
@@ -79,9 +83,9 @@ class Runner:
                 self._running[claimed].start()
 
     def _run(self, lease: Lease) -> None:
-        reason = None
+        reason = result = None
         try:
-            WORK[lease.kind](self._service, lease)
+            result = pkgutil.resolve_name(WORK[lease.kind])(self._service, lease)
         except LeaseLost:
             return
         except Exception as error:
@@ -90,7 +94,7 @@ class Runner:
                 return  # it stays unfinished, and is taken again
         try:
             with suppress(LeaseLost), self._service.database.write() as connection:
-                lease.finish(connection, reason)
+                lease.finish(connection, reason, result)
         except Exception as error:
             self._report(f"Job {lease.job_id} could not be ended", error)
 
@@ -106,8 +110,8 @@ def follow(
     service: Service, job_id: int, show: Callable[[JobInfo], None] = lambda _: None
 ) -> JobInfo:
     """Wait for a job to end, and run it here if no other process does."""
-    collection = service.collection(get_job(service.database, job_id).collection)
-    with Runner(service, collection.id) as runner:
+    name = get_job(service.database, job_id).collection
+    with Runner(service, service.collection(name).id if name else None) as runner:
         while (job := get_job(service.database, job_id)).state in ACTIVE:
             if runner.stalled:
                 raise runner.stalled

@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from app.catalog.images import ImageInfo, ready_images
-from app.search.ranking import Overtaken, Ranker
+from app.errors import Overtaken
+from app.search.ranking import Ranker
 from app.service import Service
 from app.storage.database import batches
 from app.storage.revisions import Collection
@@ -33,7 +34,8 @@ def duplicate_groups(service: Service, name: str, offset: int, limit: int) -> Du
 
 
 def _copies(service: Service, collection: Collection) -> list[list[int]]:
-    backbone, index = service.backbone_of(collection.live), service.indexes.of(collection).index
+    live = service.indexes.of(collection)
+    backbone, index = live.backbone, live.index
     copies = []
     try:
         for batch in batches(index.close_pairs(backbone.copy_threshold)):

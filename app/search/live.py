@@ -8,19 +8,28 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import load
 from sqlalchemy import Connection, func, select
 
+from app.errors import Overtaken
 from app.search.filters import Filter
 from app.storage import descriptions
 from app.storage.database import Database, batches
 from app.storage.files import DataFolder, replacing
-from app.storage.revisions import Collection, Generation, Stamp, changes_since, latest_stamp
+from app.storage.revisions import (
+    Collection,
+    Generation,
+    Stamp,
+    changes_since,
+    find_generations,
+    latest_stamp,
+)
 from app.storage.tables import Status, generations, images
 from index.base import IdSet
 from index.faiss_index import FaissIndex
 from index.files import read_index, write_index
 from index.words import WordIndex
-from models.backbones.base import Backbone, FindsFragments
+from models.backbones.base import Backbone, FindsFragments, Fits
 from models.backbones.shelf import Backbones
 
 FILTERS_KEPT = 8
@@ -45,7 +54,7 @@ class LiveIndex:
         self.stamp = NEVER
         self.pending = 0  # images that await a description, as of `stamp`
         self.duplicates: tuple[Stamp, list[list[int]]] | None = None
-        self._database, self._backbone, self._path = database, backbone, data.index(generation.id)
+        self._database, self.backbone, self._path = database, backbone, data.index(generation.id)
         self._word_channel = backbone.word_channel if isinstance(backbone, FindsFragments) else None
         self._engines = self._empty()
         self._lock = threading.Lock()
@@ -156,13 +165,13 @@ class LiveIndex:
 
     def _empty(self) -> Engines:
         return Engines(
-            FaissIndex(self._backbone.dimension), WordIndex() if self._word_channel else None
+            FaissIndex(self.backbone.dimension), WordIndex() if self._word_channel else None
         )
 
     def _load(self, connection: Connection, engines: Engines, ids: list[int] | None) -> None:
         """Make these images, or all, be in the engines as they are in SQL."""
         targets: list[tuple[Any, Any, Any]] = [
-            (engines.vectors, self._backbone.channel, self._backbone.transform)
+            (engines.vectors, self.backbone.channel, self.backbone.transform)
         ]
         if engines.words is not None:
             targets.append((engines.words, self._word_channel, np.asarray))
@@ -182,7 +191,7 @@ class LiveIndex:
         self._engines, self.stamp = engines, stamp
 
     def _made_for(self) -> dict[str, Any]:
-        return {**asdict(self.generation), "transform": self._backbone.transform_key}
+        return {**asdict(self.generation), "transform": self.backbone.transform_key}
 
 
 class LiveIndexes:
@@ -199,12 +208,24 @@ class LiveIndexes:
         return live
 
     def blank(self, generation: Generation) -> LiveIndex:
-        return LiveIndex(
-            self._database,
-            self._data,
-            generation,
-            self._backbones.get(generation.backbone, generation.regions),
-        )
+        record = self._backbones.record(generation.backbone, generation.version)
+        backbone = self._backbones.get(record, generation.regions)
+        if generation.fit and isinstance(backbone, Fits):
+            this = generations.c.id == generation.id, generations.c.fit == generation.fit
+            with self._database.read() as connection:
+                packed = connection.scalar(select(generations.c.fit_arrays).where(*this))
+            if packed is None:
+                raise Overtaken
+            backbone = backbone.fitted(load(packed))
+        return LiveIndex(self._database, self._data, generation, backbone)
+
+    def build(self, generation: Generation, backbone: Backbone) -> None:
+        """Get an index ready for a fit that is about to be stored."""
+        live = LiveIndex(self._database, self._data, generation, backbone)
+        with self._database.read() as connection:
+            live.rebuild(connection)
+        live.maintain(at_once=True)
+        self.adopt(live)
 
     def adopt(self, live: LiveIndex) -> None:
         self._live[live.generation] = live
@@ -221,9 +242,10 @@ class LiveIndexes:
         """Free the memory and the files of generations that no longer exist."""
         held, files = list(self._live), list(self._data.indexes.glob("*.index"))
         with self._database.read() as connection:
-            existing = set(connection.scalars(select(generations.c.id)))
+            existing = {each.id: each for each in find_generations(connection)}
         for generation in held:
-            if generation.id not in existing:
+            now = existing.get(generation.id)
+            if now is None or (now != generation and now.fitted_on >= generation.fitted_on):
                 self._live.pop(generation, None)
         for path in set(files) - {self._data.index(generation_id) for generation_id in existing}:
             path.unlink(missing_ok=True)

@@ -6,16 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlalchemy import Connection
 
+from app.errors import Overtaken
 from app.storage import descriptions
 from index.base import Hits, Ids, IdSet, Index
 from index.pairs import close_pairs
 from models.backbones.base import Backbone, Candidates, Channel, Population, Query
 
 REACH = 10_000  # how far down the ranking pages go
-
-
-class Overtaken(Exception):
-    """A write removed an image in the midst of a search, which must start again."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ class Ranker:
                 raise Overtaken
             return [found[image_id][channel] for image_id in wanted]
 
-        return Candidates(self.index.vectors(ids, parts), detail)
+        return Candidates(self.index.vectors(ids, parts), parts, detail)
 
     def collapsed(self, ranked: Hits, count: int) -> Hits:
         """Without the matches that repeat a better one, looking no further down than it must."""

@@ -1,5 +1,6 @@
 """The search that the API, the CLI, the page and evaluation all run."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,18 +10,28 @@ from typing import Any, BinaryIO, TypeVar
 from sqlalchemy import Connection
 
 from app.catalog.images import ImageInfo, ready_images
-from app.errors import NotFound, Refusal, Unavailable
+from app.errors import NotFound, Overtaken, Refusal
 from app.search.filters import Filter
 from app.search.fragments import put_fragments_first
+from app.search.labels import VOTERS, Label, likely_labels
 from app.search.live import LiveIndex
-from app.search.ranking import REACH, Overtaken, Ranker
+from app.search.ranking import REACH, Ranker
 from app.service import Service
 from app.storage import descriptions
 from app.storage.revisions import Collection, find_collection
 from index.base import Hits, Ids
-from models.backbones.base import Backbone, Channel, Description, Fragment, Match, Query
+from models.backbones.base import (
+    Backbone,
+    Channel,
+    Description,
+    Explains,
+    Fragment,
+    Match,
+    Query,
+    Sight,
+)
 from models.errors import PictureError
-from models.pictures.decoding import Box, Picture, decode
+from models.pictures.decoding import Box, Eyes, Picture, data_url, decode
 
 T = TypeVar("T")
 
@@ -36,6 +47,7 @@ class Search:
     collection: str = "default"
     pictures: Sequence[BinaryIO] = ()
     box: Box | None = None  # within the one picture
+    eyes: Eyes | None = None  # of the face in the one picture
     text: str = ""
     like: Sequence[int] = ()  # stored images, which are left out of the answer
     unlike: Sequence[int] = ()
@@ -46,6 +58,12 @@ class Search:
     offset: int = 0
     min_score: float | None = None
     collapse: bool = False
+    explain: bool = False  # whether to say what the backbone made of the first example
+    labels: int = 0  # how many of the query's likely labels to give
+
+    @property
+    def page(self) -> slice:
+        return slice(self.offset, self.offset + self.k)
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,8 @@ class Answer:
     next_offset: int | None  # if another page follows
     pending: int
     seconds: dict[str, float]  # by stage
+    sight: Sight | None
+    labels: list[Label]
 
     @property
     def incomplete(self) -> bool:
@@ -78,30 +98,35 @@ class Answer:
             "incomplete": self.incomplete,
             "pending": self.pending,
             "next_offset": self.next_offset,
+            "labels": self.labels,
+            "query": self.sight
+            and {
+                "pictures": {name: data_url(each) for name, each in self.sight.pictures.items()},
+                "eyes": self.sight.eyes and [round(float(each), 1) for each in self.sight.eyes],
+            },
         }
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A page of hits, within the transaction that it was ranked in."""
+    """The hits, within the transaction that they were ranked in."""
 
     connection: Connection
     collection: Collection
-    backbone: Backbone
+    live: LiveIndex
+    query: Query
     hits: Hits
     fragments: dict[int, Fragment]
-    next_offset: int | None
-    pending: int
     seconds: dict[str, float]
 
 
 def search(service: Service, request: Search) -> Answer:
-    return _run(service, request, _answer)
+    return _run(service, request, lambda ranking: _answer(service, request, ranking))
 
 
 def rank(service: Service, request: Search) -> Ids:
     """The ids alone, for those who want thousands of them."""
-    return _run(service, request, lambda ranking: ranking.hits.ids)
+    return _run(service, request, lambda ranking: ranking.hits.ids[request.page])
 
 
 def _run(service: Service, request: Search, finish: Callable[[Ranking], T]) -> T:
@@ -111,59 +136,53 @@ def _run(service: Service, request: Search, finish: Callable[[Ranking], T]) -> T
     described_by = None
     for _ in range(ATTEMPTS):
         backbone = service.backbone_of(collection.live)
-        if backbone is not described_by:
+        if backbone.fingerprint != described_by:
+            if request.eyes and not service.record_of(collection.live).finds_faces:
+                raise Refusal(f"The backbone {collection.live.backbone} takes no eyes.")
             with _timed(seconds, "decode"):
-                pictures = [
-                    _query_picture(service, backbone, file, request.box)
-                    for file in request.pictures
-                ]
-                pictures += [
-                    _query_picture(service, backbone, file, None)
-                    for file in request.unlike_pictures
-                ]
+                pictures = _pictures(service, backbone, request)
             with _timed(seconds, "describe"):
-                query, described_by = _describe(backbone, pictures, request), backbone
+                asked, described_by = _describe(backbone, pictures, request), backbone.fingerprint
         with _timed(seconds, "rank"), service.database.read() as connection, suppress(Overtaken):
             # Describing takes a while, and the generation may have switched meanwhile.
             collection = find_collection(connection, request.collection)
-            if collection.live.fingerprint == backbone.fingerprint:
+            if collection.live.fingerprint == described_by:
                 live = service.indexes.of(collection)
-                hits, fragments = _hits(connection, collection, live, backbone, query, request)
-                end = request.offset + request.k
-                page, after = (
-                    hits[request.offset : end],
-                    end if end < len(hits) and end <= MAX_OFFSET else None,
+                query = replace(
+                    asked,
+                    liked=[*asked.liked, *_stored(connection, collection, request.like)],
+                    unliked=[*asked.unliked, *_stored(connection, collection, request.unlike)],
                 )
+                hits, fragments = _hits(connection, live, query, request)
                 return finish(
-                    Ranking(
-                        connection,
-                        collection,
-                        backbone,
-                        page,
-                        fragments,
-                        after,
-                        live.pending,
-                        seconds,
-                    )
+                    Ranking(connection, collection, live, query, hits, fragments, seconds)
                 )
-    raise Unavailable("The collection is changing too quickly to search. Try again.")
+    raise Overtaken
 
 
 def parse_box(text: str | None) -> Box | None:
+    return _four_numbers(text, "the box as left,top,right,bottom")
+
+
+def parse_eyes(text: str | None) -> Eyes | None:
+    return _four_numbers(text, "the eyes as x1,y1,x2,y2")
+
+
+def _four_numbers(text: str | None, form: str) -> Box | None:
     if not text:
         return None
-    try:
-        left, top, right, bottom = map(float, text.strip("[] ").split(","))
-    except ValueError:
-        raise Refusal(f"Give the box as left,top,right,bottom in pixels, not {text!r}.") from None
-    return left, top, right, bottom
+    with suppress(ValueError):
+        first, second, third, fourth = numbers = list(map(float, text.strip("[] ").split(",")))
+        if all(map(math.isfinite, numbers)):
+            return first, second, third, fourth
+    raise Refusal(f"Give {form} in pixels, not {text!r}.")
 
 
 def _check(request: Search) -> None:
     if not (request.pictures or request.like or request.text.strip()):
         raise Refusal("Give something to search for: an image, text, or the id of a stored image.")
-    if request.box and len(request.pictures) != 1:
-        raise Refusal("A box needs exactly one image.")
+    if (request.box or request.eyes) and len(request.pictures) != 1:
+        raise Refusal(f"{'A box needs' if request.box else 'Eyes need'} exactly one image.")
     if (
         sum(map(len, (request.pictures, request.unlike_pictures, request.like, request.unlike)))
         > MAX_EXAMPLES
@@ -171,15 +190,28 @@ def _check(request: Search) -> None:
         raise Refusal(f"A search takes at most {MAX_EXAMPLES} examples.")
 
 
-def _query_picture(
-    service: Service, backbone: Backbone, file: BinaryIO, box: Box | None
+def _pictures(service: Service, backbone: Backbone, request: Search) -> list[Picture]:
+    """The liked ones, then the others."""
+    liked = [
+        query_picture(service, backbone, file, request.box, request.eyes)
+        for file in request.pictures
+    ]
+    return liked + [query_picture(service, backbone, file) for file in request.unlike_pictures]
+
+
+def query_picture(
+    service: Service,
+    backbone: Backbone,
+    file: BinaryIO,
+    box: Box | None = None,
+    eyes: Eyes | None = None,
 ) -> Picture:
-    picture = decode(file, service.settings.max_pixels, box, backbone.side)
+    picture = decode(file, service.settings.max_pixels, box, backbone.side, medium=backbone.medium)
     if picture.is_blank:
         raise Refusal(
             f"The {'box' if box else 'picture'} is blank: it has one colour, and nothing drawn."
         )
-    return picture
+    return replace(picture, eyes=eyes)
 
 
 def _describe(backbone: Backbone, pictures: list[Picture], request: Search) -> Query:
@@ -194,21 +226,15 @@ def _describe(backbone: Backbone, pictures: list[Picture], request: Search) -> Q
 
 
 def _hits(
-    connection: Connection,
-    collection: Collection,
-    live: LiveIndex,
-    backbone: Backbone,
-    query: Query,
-    request: Search,
+    connection: Connection, live: LiveIndex, query: Query, request: Search
 ) -> tuple[Hits, dict[int, Fragment]]:
-    query = replace(
-        query,
-        liked=[*query.liked, *_stored(connection, collection, request.like)],
-        unliked=[*query.unliked, *_stored(connection, collection, request.unlike)],
-    )
     among = live.allowed(connection, request.filter) if request.filter else None
-    count = request.offset + request.k + 1  # one more shows whether another page follows
-    ranker, without = Ranker(connection, live.index, backbone), [*request.like, *request.unlike]
+    # One more shows whether another page follows.
+    count = max(request.page.stop + 1, VOTERS if request.labels else 0)
+    ranker, without = (
+        Ranker(connection, live.index, live.backbone),
+        [*request.like, *request.unlike],
+    )
     hits = ranker.rank(query, count, among, without, request.collapse)
     hits, fragments = put_fragments_first(
         ranker, live.words, query, hits, among, without, request.collapse
@@ -227,12 +253,35 @@ def _stored(
     return [found[image_id] for image_id in ids]
 
 
-def _answer(ranking: Ranking) -> Answer:
-    hits, backbone = ranking.hits, ranking.backbone
+def _answer(service: Service, request: Search, ranking: Ranking) -> Answer:
+    backbone, examples, end = ranking.live.backbone, ranking.query.liked, request.page.stop
+    sight = None
+    if request.explain and examples and isinstance(backbone, Explains):
+        sight = backbone.explain(examples[0])
+    return Answer(
+        ranking.collection,
+        _matches(service, ranking, ranking.hits[request.page]),
+        end if end < len(ranking.hits) and end <= MAX_OFFSET else None,
+        ranking.live.pending,
+        ranking.seconds,
+        sight,
+        _labels(service, ranking)[: request.labels] if request.labels else [],
+    )
+
+
+def _labels(service: Service, ranking: Ranking) -> list[Label]:
+    voters = _matches(service, ranking, ranking.hits[:VOTERS])
+    return likely_labels([each.image.name for each in voters], [each.score for each in voters])
+
+
+def _matches(service: Service, ranking: Ranking, hits: Hits) -> list[Found]:
+    backbone = ranking.live.backbone
     ids = hits.ids.tolist()
     images = ready_images(ranking.connection, ranking.collection.id, ids)
-    # An image's first vector is of the whole picture, so only the others have a region to look up.
-    in_part = hits.ids[hits.parts > 0].tolist()
+    # Unless it is of a face, an image's first vector is of the whole picture, and has no region.
+    in_part = hits.ids[
+        (hits.parts > 0) | service.record_of(ranking.collection.live).finds_faces
+    ].tolist()
     channels = descriptions.read(
         ranking.connection, backbone.fingerprint, in_part, backbone.channel
     )
@@ -245,14 +294,12 @@ def _answer(ranking: Ranking) -> Answer:
             fragment.box
             if fragment
             else _box(channels[image_id][backbone.channel], part)
-            if part
+            if image_id in channels
             else None
         )
         region = box and [round(edge, 1) for edge in box]
         matches.append(Found(images[image_id], score, region or None, fragment is not None))
-    return Answer(
-        ranking.collection, matches, ranking.next_offset, ranking.pending, ranking.seconds
-    )
+    return matches
 
 
 def _box(channel: Channel, part: int) -> list[float] | None:

@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 from filelock import FileLock
 
 PARTIAL = ".partial"
+BACKBONES = "backbones"
 
 
 class Content(NamedTuple):
@@ -28,6 +29,7 @@ class DataFolder:
         self.uploads = root / "uploads"
         self.thumbnails = root / "thumbnails"
         self.indexes = root / "indexes"
+        self.backbones = root / BACKBONES
         self.tokens = root / "tokens"
         self.locks = root / "locks"
         root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -9,18 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
 from app.errors import NotFound
 from app.storage.database import AnyRow, Database
 from app.storage.tables import collections, generations, revisions
 from index.base import Ids
+from models.backbones.record import Record
 
 KEPT = 20_000  # revisions in the log; a process further behind rebuilds its index
 
-_COLLECTIONS = select(
-    collections, generations.c.backbone, generations.c.regions, generations.c.fingerprint
-).join(generations, generations.c.id == collections.c.generation_id)
+_GENERATION = [column for column in generations.c if column.name != "fit_arrays"]
+_COLLECTIONS = select(collections, *_GENERATION[2:]).join(
+    generations, generations.c.id == collections.c.generation_id
+)
 _BY_NAME = _COLLECTIONS.where(collections.c.name == bindparam("key"))
 _BY_ID = _COLLECTIONS.where(collections.c.id == bindparam("key"))
 
@@ -30,8 +32,11 @@ class Generation:
     id: int
     collection_id: int
     backbone: str
+    version: str
     regions: bool
     fingerprint: str
+    fit: str
+    fitted_on: int
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,23 @@ def all_collections(connection: Connection) -> list[Collection]:
     return [
         _collection(row) for row in connection.execute(_COLLECTIONS.order_by(collections.c.name))
     ]
+
+
+def find_generations(connection: Connection, *conditions: ColumnElement[bool]) -> list[Generation]:
+    return [Generation(*row) for row in connection.execute(select(*_GENERATION).where(*conditions))]
+
+
+def add_generation(
+    connection: Connection, collection_id: int, record: Record, regions: bool, fingerprint: str
+) -> Generation:
+    row = {
+        "collection_id": collection_id,
+        "backbone": record.name,
+        "version": record.version,
+        "regions": regions,
+        "fingerprint": fingerprint,
+    }
+    return Generation(*connection.execute(insert(generations).returning(*_GENERATION), row).one())
 
 
 @contextmanager
@@ -135,7 +157,7 @@ def _collection(row: AnyRow) -> Collection:
         row.id,
         row.name,
         Path(os.fsdecode(row.folder)) if row.folder else None,
-        Generation(row.generation_id, row.id, row.backbone, row.regions, row.fingerprint),
+        Generation(row.generation_id, row.id, *row[len(collections.c) :]),
         row.revision,
         row.scanned,
         row.folder_problem,

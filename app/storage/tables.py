@@ -66,8 +66,12 @@ generations = Table(
     Column("id", Id, primary_key=True),
     _owner("collection"),
     Column("backbone", Text, nullable=False),
+    Column("version", String(64), nullable=False),  # of a trained backbone, and otherwise empty
     Column("regions", Boolean, nullable=False),
     Column("fingerprint", String(64), nullable=False),
+    Column("fit", String(64), nullable=False, default=""),  # the digest of `fit_arrays`
+    Column("fitted_on", BigInteger, nullable=False, default=0),  # how many images there were
+    Column("fit_arrays", LargeBinary),  # safetensors
     sqlite_autoincrement=True,
 )
 
@@ -156,8 +160,10 @@ jobs = Table(
     "jobs",
     schema,
     Column("id", Id, primary_key=True),
-    _owner("collection"),
+    Column("collection_id", Id, ForeignKey("collections.id", ondelete="CASCADE")),  # if it has one
     Column("kind", String(16), nullable=False),
+    Column("parameters", JSON, nullable=False, default={}),
+    Column("result", JSON),
     Column("generation_id", Id),  # the one that a re-index builds
     Column("state", String(16), nullable=False, index=True),
     Column("done", BigInteger, nullable=False, default=0),

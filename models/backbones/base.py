@@ -6,9 +6,12 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from models.backbones.saved import Arrays
 from models.errors import PictureError
-from models.pictures.decoding import Picture
+from models.pictures.decoding import Eyes, Picture
+from models.pictures.formats import Medium
 
 Vectors = NDArray[np.float32]
 Match = Literal["subject", "shape"]
@@ -44,6 +47,7 @@ class Candidates:
     """Some images of a collection, such as a shortlist."""
 
     vectors: Vectors  # [n, dimension], as indexed
+    parts: NDArray[np.int64]  # which of each image's vectors that is
     detail: Callable[[str, Sequence[int]], Sequence[Channel]]  # a stored channel, for these rows
 
 
@@ -58,6 +62,7 @@ class Fragment:
 class Backbone(Protocol):
     fingerprint: str  # changes with anything that changes a description
     transform_key: str  # changes with anything that changes `transform`
+    medium: Medium
     side: int  # px; pictures are decoded to about the area of a square of this side
     channel: str  # the one that is indexed; the others are detail
     dimension: int  # after `transform`
@@ -103,3 +108,31 @@ class FindsFragments(Protocol):
         """What to look up in the word index, if the query is a single picture."""
 
     def verify(self, query: Query, candidates: Candidates) -> Sequence[Fragment | None]: ...
+
+
+@runtime_checkable
+class Fits(Protocol):
+    """A backbone whose transform is fitted on the collection. Until then it has a neutral one."""
+
+    fit_from: int  # images; fewer get no fit
+    fit_sample: int  # images that a fit needs at most
+
+    def fit(self, vectors: NDArray[Any]) -> Arrays:
+        """From stored vectors of the indexed channel."""
+
+    def fitted(self, arrays: Arrays) -> Backbone:
+        """The same backbone with that transform, which may have another dimension."""
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What a backbone made of a query."""
+
+    pictures: Mapping[str, Image.Image]  # such as "aligned" and "synthesised"
+    eyes: Eyes | None = None
+
+
+@runtime_checkable
+class Explains(Protocol):
+    def explain(self, example: Description) -> Sight:
+        """From a query's description, or a stored image's."""

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from models.backbones.base import Candidates, Channel, Description, Population, Query, Vectors
-from models.backbones.registry import Record
+from models.backbones.record import Record
+from models.backbones.views import network_view
 from models.errors import QueryError
 from models.pictures.decoding import WORKING_SIDE, Picture
-from models.pictures.ink import tidy
 from models.ranking import rematch
 from models.ranking.colours import colours, same_colours
 from models.ranking.shape import outline, overlap
@@ -34,8 +34,9 @@ class EmbeddingBackbone:
     copy_threshold = rematch.DUPLICATE_COSINE
 
     def __init__(self, record: Record, runtimes: Runtimes) -> None:
-        self._record, self._runtimes = record, runtimes
-        network = record.network
+        assert record.network
+        self._record, self._runtimes, self.medium = record, runtimes, record.medium
+        self._network = network = record.network
         weights = network.weights.identity(runtimes.options.places)
         self.fingerprint = _digest(
             repr(
@@ -52,13 +53,13 @@ class EmbeddingBackbone:
 
     @property
     def is_loaded(self) -> bool:
-        return self._runtimes.is_loaded(self._record.network)
+        return self._runtimes.is_loaded(self._network)
 
     def load(self) -> int:
-        return self._runtimes.get(self._record.network).batch_size
+        return self._runtimes.get(self._network).batch_size
 
     def describe(self, pictures: Sequence[Picture], urgent: bool) -> list[Description]:
-        tidied = [tidy(picture.subject) for picture in pictures]
+        tidied = [network_view(picture) for picture in pictures]
         details = [
             {"shape": Channel(outline(image)[None]), "colour": Channel(colours(image)[None])}
             for image in tidied
@@ -74,11 +75,11 @@ class EmbeddingBackbone:
 
     def embed(self, images: Sequence[Image.Image], urgent: bool = False) -> Vectors:
         """The network's unit vectors. Pictures are squashed, because a crop would cut drawings."""
-        height, width, _ = self._record.network.shape
+        height, width, _ = self._network.shape
         pixels = np.array(
             [image.resize((width, height), Image.Resampling.BILINEAR) for image in images]
         )
-        return rematch.unit(self._runtimes.get(self._record.network).run(pixels, urgent))
+        return rematch.unit(self._runtimes.get(self._network).run(pixels, urgent))
 
     def describe_text(self, text: str) -> Description:
         return {"subject": Channel(self.embed_texts([text]))}

@@ -1,34 +1,18 @@
 """One record for each backbone. Adding a record enrols it in the tests, the API and the CLI."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 
 from models.assets import PROJECTION
+from models.audio import records as audio
+from models.backbones.record import Record
+from models.faces import records as faces
 from models.runtimes.base import Network
+from models.synthesis import records as synthesis
+from models.training import records as training
 from models.weights import Weights
 
 DEFAULT = "siglip2"
 POOLED = "models.networks.pretrained:Pooled"
-
-
-@dataclass(frozen=True)
-class Record:
-    name: str
-    purpose: str
-    licence: str
-    download_mb: int
-    network: Network
-    width: int  # of the network's output
-    projection: Path | None = None
-    text: Network | None = None
-    needs_training: bool = False
-    media: str = "picture"
-    implementation: str = "models.backbones.embedding:EmbeddingBackbone"
-
-    @property
-    def queries(self) -> tuple[str, ...]:
-        return ("picture", "text") if self.text else ("picture",)
 
 
 def _siglip2() -> Record:
@@ -72,7 +56,7 @@ def _torchvision(name: str, file: str) -> Network:
     return Network(f"models.networks.pretrained:{name}", weights)
 
 
-_RECORDS = (
+_PRETRAINED = (
     _siglip2(),
     _dinov2(),
     Record(
@@ -116,4 +100,6 @@ _RECORDS = (
         1024,
     ),
 )
-RECORDS: Mapping[str, Record] = {record.name: record for record in _RECORDS}
+_OTHERS = (*training.RECORDS, *faces.RECORDS, *synthesis.RECORDS, *audio.RECORDS)
+PRETRAINED = tuple(record.name for record in _PRETRAINED)
+RECORDS: Mapping[str, Record] = {record.name: record for record in (*_PRETRAINED, *_OTHERS)}

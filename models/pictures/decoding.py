@@ -1,5 +1,6 @@
 """Bytes to an upright, opaque sRGB picture at working size."""
 
+import base64
 import errno
 import io
 import math
@@ -14,13 +15,14 @@ from PIL import ExifTags, Image, ImageSequence
 
 from models.errors import PictureError, SetupError
 from models.pictures.colour import flatten, to_eight_bits
-from models.pictures.formats import Format, identify
+from models.pictures.formats import Format, Medium, identify
 from models.pictures.limits import MAX_PIXELS
 from models.pictures.pages import comic_page, render_pdf
 from models.pictures.readers import open_raster
 from models.pictures.svg import render_svg
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
+Eyes = tuple[float, float, float, float]  # x and y of the one further left, then of the other
 
 WORKING_SIDE = 448  # px; a picture keeps at least the area of a square of this side
 BLANK_RANGE = 10  # levels; compression noise on a blank sheet stays within it
@@ -53,6 +55,9 @@ class Picture:
     subject: Image.Image  # the same, or a close-up where a small subject lies on a plain ground
     width: int  # of the upright original
     height: int
+    part: Box = WHOLE  # of the original that `image` shows, in shares of its sides
+    eyes: Eyes | None = None  # in the original's pixels, if the user gave them
+    medium: Medium = "picture"
 
     @property
     def is_blank(self) -> bool:
@@ -65,8 +70,12 @@ def decode(
     box: Box | None = None,
     side: int = WORKING_SIDE,
     page: int = 0,
+    medium: Medium | None = None,
 ) -> Picture:
-    """Read a picture, or the `box` of it that is given in the upright original's pixels."""
+    """Read a picture, or the `box` of it that is given in the upright original's pixels.
+
+    A file of another `medium` is refused, if one is given.
+    """
     file.seek(0)
     format_ = identify(file)
     if format_ is None:
@@ -98,6 +107,10 @@ def to_jpeg(image: Image.Image, side: int) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
+
+
+def data_url(image: Image.Image, side: int = WORKING_SIDE) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(to_jpeg(image, side)).decode()
 
 
 class _Source:
@@ -172,7 +185,7 @@ def _decode(source: _Source, box: Box | None) -> Picture:
         image = source.render(part)
         subject = _small_subject(image)
         closeup = source.render(_within(part, subject)) if subject else image
-    return Picture(image, closeup, *source.size)
+    return Picture(image, closeup, *source.size, part)
 
 
 def _orientation(image: Image.Image) -> int:

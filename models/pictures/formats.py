@@ -3,7 +3,9 @@
 import re
 import zipfile
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Literal
+
+Medium = Literal["picture", "audio"]
 
 HEAD_BYTES = 16384  # an SVG's licence comment and entities come before its first element
 
@@ -15,6 +17,7 @@ class Format:
     extensions: tuple[str, ...]
     signature: bytes
     browser_shows: bool = False
+    medium: Medium = "picture"
 
 
 SVG_START = (
@@ -38,8 +41,10 @@ FORMATS = (
     Format("CBZ", "application/vnd.comicbook+zip", (".cbz",), rb"application/vnd\.comicbook"),
     Format("PDF", "application/pdf", (".pdf",), rb"%PDF-"),
 )
-EXTENSIONS = frozenset(extension for format_ in FORMATS for extension in format_.extensions)
-PAGE_EXTENSIONS = tuple(EXTENSIONS - {".cbz", ".pdf"})
+MEDIUM_OF = {extension: each.medium for each in FORMATS for extension in each.extensions}
+PAGE_EXTENSIONS = tuple(
+    {extension for extension, medium in MEDIUM_OF.items() if medium == "picture"} - {".cbz", ".pdf"}
+)
 OFFICE_MARK = "[Content_Types].xml"
 
 

@@ -37,7 +37,7 @@ class RegionsBackbone:
     verify_depth = VERIFY_DEPTH
 
     def __init__(self, inner: Backbone) -> None:
-        self.inner = inner
+        self.inner, self.medium = inner, inner.medium
         recipe = f"{inner.fingerprint} regions {RECIPE}".encode() + VOCABULARY.read_bytes()
         self.fingerprint = hashlib.sha256(recipe).hexdigest()[:16]
         self.side = max(SIDE, inner.side)
@@ -109,8 +109,6 @@ class RegionsBackbone:
         }
 
     def _with_parts(self, whole: Channel, picture: Picture, urgent: bool) -> Channel:
-        if whole.boxes is not None:  # the backbone finds its own regions, such as faces
-            return whole
         panels, tiles = choose_parts(picture)
         parts = panels + tiles
         crops = [_reduced(picture.image.crop(part), self.inner.side) for part in parts]

@@ -119,8 +119,9 @@ def _cache_folder(network: Network, options: RuntimeOptions) -> Path:
         repr((network, identity, options.precision, openvino.__version__, processor)).encode()
     )
     package = Path(__file__).parents[1]
+    builder = package.parent / f"{network.builder.partition(':')[0].replace('.', '/')}.py"
     for source in [
-        *sorted(package.glob("networks/*.py")),
+        *sorted({*package.glob("networks/*.py"), builder}),
         package / "runtimes/export.py",
         CALIBRATION,
     ]:

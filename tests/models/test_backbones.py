@@ -20,7 +20,8 @@ from safetensors.torch import save_file
 
 from app.settings import Settings
 from benchmarks.processes import cli
-from models.backbones.registry import POOLED, RECORDS
+from models.backbones.registry import POOLED, PRETRAINED, RECORDS
+from models.backbones.saved import SavedBackbones
 from models.backbones.shelf import Backbones
 from models.errors import ModelError
 from models.pictures.decoding import decode
@@ -36,6 +37,7 @@ from tests.pictures import cartoon, encoded, scene
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
 PLACES = Places(Settings().cache, Settings().weights)
+UNTRAINED = SavedBackbones(PLACES.cache / "none")
 PIXELS = np.stack([cartoon("cat", 224), cartoon("bicycle", 224), scene(1, (224, 224))])
 # Their published weights are on a host that CI cannot reach, so their loaders get generated ones.
 GENERATED = {
@@ -49,7 +51,7 @@ def in_torch(network, places=PLACES, half=False):
 
 
 def described(name):
-    backbone = Backbones(RuntimeOptions(PLACES))[name]
+    backbone = Backbones(RuntimeOptions(PLACES), UNTRAINED)[name]
     return backbone, backbone.describe([decode(io.BytesIO(encoded(cartoon("cat"))))], urgent=True)[
         0
     ]
@@ -60,7 +62,7 @@ def summary(vector):
     return unit(np.random.default_rng(0).normal(size=(32, len(vector))) @ vector)
 
 
-@pytest.mark.parametrize("name", RECORDS)
+@pytest.mark.parametrize("name", PRETRAINED)
 def test_the_compiled_model_agrees_with_torch(name, tmp_path):
     record, places = RECORDS[name], PLACES
     if name in GENERATED:
@@ -72,7 +74,7 @@ def test_the_compiled_model_agrees_with_torch(name, tmp_path):
         torch.save(model.state_dict(), tmp_path / name / record.network.weights.files[0])
         places = Places(tmp_path / "cache", tmp_path)
     compiled = unit(
-        Backbones(RuntimeOptions(places, "cpu"))
+        Backbones(RuntimeOptions(places, "cpu"), UNTRAINED)
         .runtimes.get(record.network)
         .run(PIXELS, urgent=True)
     )
@@ -82,7 +84,7 @@ def test_the_compiled_model_agrees_with_torch(name, tmp_path):
     assert (compiled @ expected.T).argmax(axis=1).tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize("name", sorted(RECORDS.keys() - GENERATED.keys()))
+@pytest.mark.parametrize("name", sorted(set(PRETRAINED) - GENERATED.keys()))
 def test_descriptions_have_not_drifted(name):
     """If this fails on purpose, raise RECIPE and store the new values, so that collections
     re-embed.
@@ -139,7 +141,8 @@ def test_a_damaged_compiled_model_is_prepared_again(tmp_path):
     (prepare(network, options) / "graph.bin").write_bytes(b"cut short")
     assert (
         np.vecdot(
-            unit(Backbones(options).runtimes.get(network).run(PIXELS, True)), in_torch(network)
+            unit(Backbones(options, UNTRAINED).runtimes.get(network).run(PIXELS, True)),
+            in_torch(network),
         ).min()
         > 0.985
     )
@@ -170,7 +173,7 @@ def test_weights_that_cannot_be_had_say_what_to_do(tmp_path):
 
 
 def test_a_picture_search_needs_no_text_tower_and_no_telemetry_loads():
-    backbones = Backbones(RuntimeOptions(PLACES))
+    backbones = Backbones(RuntimeOptions(PLACES), UNTRAINED)
     backbones["siglip2"].embed([cartoon("cat")])
     assert not backbones.runtimes.is_loaded(RECORDS["siglip2"].text)
     code = (
@@ -185,7 +188,7 @@ def test_a_picture_search_needs_no_text_tower_and_no_telemetry_loads():
 
 @pytest.fixture(scope="module")
 def quick():
-    return Backbones(RuntimeOptions(PLACES))
+    return Backbones(RuntimeOptions(PLACES), UNTRAINED)
 
 
 SIDES = st.sampled_from([1, 2, 15, 16, 17, 64, 300, 900, 4000])

@@ -66,7 +66,9 @@ class Gallery:
         def detail(channel, rows):
             return [self.descriptions[names[row]][channel] for row in rows]
 
-        fragments = self.backbone.verify(query, Candidates(np.zeros((len(ids), 1)), detail))
+        fragments = self.backbone.verify(
+            query, Candidates(np.zeros((len(ids), 1)), np.zeros(len(ids), int), detail)
+        )
         found = [pair for pair in zip(names, fragments, strict=True) if pair[1]]
         return sorted(found, key=lambda pair: -pair[1].strength)
 
@@ -128,7 +130,10 @@ def test_only_a_single_picture_is_looked_up(backbone, gallery):
     assert isinstance(backbone, FindsFragments)
     for query in (Query(text=cat), Query([cat, cat]), Query([cat], [cat]), Query([cat], text=cat)):
         assert backbone.codes(query) is None
-        assert backbone.verify(query, Candidates(np.zeros((2, 1)), None)) == [None, None]
+        assert backbone.verify(query, Candidates(np.zeros((2, 1)), np.zeros(2, int), None)) == [
+            None,
+            None,
+        ]
 
 
 def test_a_page_is_described_whole_and_in_parts_within_its_budget(gallery, pages):

@@ -24,7 +24,7 @@ class Duplicates(BaseModel):
 
 
 @router.get("/backbones", summary="List the backbones")
-async def get_backbones(here: Here) -> list[BackboneInfo]:
+def get_backbones(here: Here) -> list[BackboneInfo]:
     """The models that a collection can be indexed with.
 
     curl -H "Authorization: Bearer $TOKEN" localhost:8000/backbones

@@ -8,6 +8,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, WithJsonSchema, model_validator
 from starlette.exceptions import HTTPException
 
+from app.api.access import QUERIES
 from app.errors import TooLarge
 from app.search.search import MAX_EXAMPLES
 
@@ -26,7 +27,7 @@ class CountingRoute(APIRoute):
 
         async def counting(request: Request) -> Response:
             limit, reason = MAX_EXAMPLES, "examples in one search"
-            if self.path != "/search":
+            if self.path not in QUERIES:
                 limit = request.app.state.context.service.settings.max_batch
                 reason = "files in one upload (INKSEEK_MAX_BATCH)"
             try:

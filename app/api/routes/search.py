@@ -11,7 +11,8 @@ from app.api.context import MAX_ID, Here
 from app.api.links import Image, Links
 from app.api.routes.forms import CountingRoute, Fields, File
 from app.search.filters import Filter
-from app.search.search import MAX_K, MAX_OFFSET, MAX_TEXT, Search, parse_box, search
+from app.search.labels import VOTERS, Label
+from app.search.search import MAX_K, MAX_OFFSET, MAX_TEXT, Search, parse_box, parse_eyes, search
 from models.backbones.base import Match as MatchKind
 
 router = APIRouter(tags=["Search"], route_class=CountingRoute)
@@ -36,6 +37,9 @@ class SearchForm(Fields):
     box: str = Field(
         "", description="Search with this part of the image: `left,top,right,bottom` in pixels."
     )
+    eyes: str = Field(
+        "", description="For a face backbone, where the eyes are: `x1,y1,x2,y2` in pixels."
+    )
     like: ImageIds = Field(
         [], description="Ids of stored images to use as examples. They are left out of the answer."
     )
@@ -51,6 +55,10 @@ class SearchForm(Fields):
     )
     offset: int = Field(0, ge=0, le=MAX_OFFSET, description="How many matches to skip, for paging.")
     collapse: bool = Field(False, description="Show only the best of each set of near-duplicates.")
+    explain: bool = Field(False, description="Also return what the backbone made of the query.")
+    labels: int = Field(
+        0, ge=0, le=VOTERS, description="How many of the query's likely labels to return."
+    )
 
 
 class Match(Image):
@@ -67,6 +75,13 @@ class Match(Image):
     )
 
 
+class SeenQuery(BaseModel):
+    pictures: dict[str, str] = Field(
+        description="Data URLs by name, such as `aligned` and `synthesised`."
+    )
+    eyes: list[float] | None = Field(description="`[x1, y1, x2, y2]` in the upright original.")
+
+
 class Matches(BaseModel):
     collection: str = Field(examples=["default"])
     backbone: str = Field(examples=["siglip2"])
@@ -77,6 +92,10 @@ class Matches(BaseModel):
     pending: int = Field(description="How many of them are known so far.")
     next_offset: int | None = Field(
         description="The `offset` of the next page, if there is one.", examples=[20]
+    )
+    labels: list[Label] = Field(description="The likeliest first, from the matches' folders.")
+    query: SeenQuery | None = Field(
+        description="With `explain`, if the backbone has something to show.", examples=[None]
     )
     matches: list[Match]
 
@@ -97,6 +116,7 @@ async def post_search(
         collection=form.collection,
         pictures=[each.file for each in form.image],
         box=parse_box(form.box),
+        eyes=parse_eyes(form.eyes),
         text=form.text,
         like=form.like,
         unlike=form.unlike,
@@ -107,6 +127,8 @@ async def post_search(
         offset=form.offset,
         min_score=form.min_score,
         collapse=form.collapse,
+        explain=form.explain,
+        labels=form.labels,
     )
     answer = await to_thread.run_sync(search, here.service, asked, limiter=here.search_threads)
     for stage, seconds in answer.seconds.items():

@@ -1,0 +1,5 @@
+"""`inkseek synthesize`."""
+
+
+def synthesize() -> None:
+    """Not built yet."""

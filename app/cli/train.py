@@ -1,0 +1,5 @@
+"""`inkseek train`."""
+
+
+def train() -> None:
+    """Not built yet."""

@@ -1,0 +1,1 @@
+"""Training a backbone from folders, and reporting on it."""

@@ -1,0 +1,10 @@
+"""What a network is shown of a picture, in training as in indexing."""
+
+from PIL import Image
+
+from models.pictures.decoding import Picture
+from models.pictures.ink import tidy
+
+
+def network_view(picture: Picture) -> Image.Image:
+    return tidy(picture.subject)

@@ -1,0 +1,1 @@
+"""Finding and aligning faces, and matching a sketch of one to photos."""

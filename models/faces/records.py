@@ -1,0 +1,5 @@
+"""The backbones of this package."""
+
+from models.backbones.record import Record
+
+RECORDS: tuple[Record, ...] = ()

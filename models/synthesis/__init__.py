@@ -1,0 +1,1 @@
+"""Turning a photo of a face into a sketch and back, and recognising through that."""

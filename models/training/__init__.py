@@ -1,0 +1,1 @@
+"""Training backbones on the user's own pictures."""
