@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.catalog.collections import collection_info, create_collection
 from app.catalog.images import list_images
@@ -26,6 +26,10 @@ from app.storage.tables import Status
 from models.backbones.base import Match
 from models.backbones.shelf import Backbones
 from models.errors import PictureError
+from models.pictures.formats import Medium
+from models.training import measures
+from models.training.measures import Asked, Labelled
+from models.training.measures import average_precision as average_precision
 
 Progress = Callable[[str, int, int], None]  # what, done, total
 
@@ -40,10 +44,12 @@ class Evaluation(BaseModel):
     top1: float
     top5: float
     top10: float
+    cmc: list[float]  # the share of queries with a right match by rank 1, 2, ... up to 100
     ms_per_picture: float  # to index the gallery
     gallery_failed: int
     queries_failed: int  # these count as misses
     queries_unmatched: int  # their label is on no other gallery picture, so they are left out
+    answers: Any = Field(exclude=True, repr=False)  # each query's `Asked`, for a report
 
 
 @dataclass(frozen=True)
@@ -85,28 +91,28 @@ def evaluate(
                 job.error or f"{trial.gallery} holds no pictures that {backbone} can describe."
             )
         gallery = list_images(service, "default", [Status.READY], limit=info.images).images
-        labels = {image.id: label_of(image.name) for image in gallery}
+        labels = {image.id: Labelled(image.name, label_of(image.name)) for image in gallery}
         outcomes = list(_ask_all(service, trial.queries, labels, trial.match, progress))
 
-    ranks = [each for each in outcomes if each is not None]
-    if not ranks:
+    answers = [each for each in outcomes if each is not None]
+    if not answers:
         raise Refusal(
             "No query shares a label with another gallery picture. A label is the name of "
             "the picture's folder or, in flat folders, the file's name without its extension."
         )
-    first = np.array([each[0] if len(each) else np.inf for each in ranks])
     return Evaluation(
         backbone=backbone,
         match=trial.match,
         regions=trial.regions,
         gallery=len(labels),
-        queries=len(ranks),
-        map=round(float(np.mean([average_precision(each) for each in ranks])), 4),
-        **{f"top{k}": round(float((first <= k).mean()), 4) for k in (1, 5, 10)},
+        queries=len(answers),
+        **measures.figures(answers),
+        cmc=measures.match_curve(answers, min(len(labels), measures.CURVE_RANKS)),
         ms_per_picture=round(1000 * seconds / len(labels), 1),
         gallery_failed=info.failed,
-        queries_failed=int(np.isinf(first).sum()),
-        queries_unmatched=len(outcomes) - len(ranks),
+        queries_failed=sum(not each.best for each in answers),
+        queries_unmatched=len(outcomes) - len(answers),
+        answers=answers,
     )
 
 
@@ -115,37 +121,39 @@ def label_of(name: str) -> str:
     return path.parent.name or path.stem
 
 
-def average_precision(ranks: np.ndarray) -> float:
-    """From the places, counted from 1, of all the right matches."""
-    return float((np.arange(1, len(ranks) + 1) / ranks).mean()) if len(ranks) else 0.0
+def files_of(medium: Medium, folder: Path) -> list[bytes]:
+    return [path for path in sorted(list_folder(folder).files) if is_of(medium, folder, path)]
 
 
 def _ask_all(
-    service: Service, folder: Path | None, labels: dict[int, str], match: Match, progress: Progress
-) -> Iterator[np.ndarray | None]:
-    """For each query, the places of its right matches; None if there are none to find."""
-    counts = Counter(labels.values())
+    service: Service,
+    folder: Path | None,
+    gallery: dict[int, Labelled],
+    match: Match,
+    progress: Progress,
+) -> Iterator[Asked | None]:
+    """None for a query that has no right match to find."""
+    counts = Counter(each.label for each in gallery.values())
 
-    def places(label: str, request: Search) -> np.ndarray | None:
-        if counts[label] <= len(request.like):
+    def ask(query: Labelled, request: Search) -> Asked | None:
+        if counts[query.label] <= len(request.like):
             return None
         try:
             ids = rank(service, request).tolist()
         except (PictureError, Refusal):
-            return np.empty(0)
-        return 1 + np.flatnonzero([labels[image_id] == label for image_id in ids])
+            ids = []
+        return measures.judge(query, [gallery[image_id] for image_id in ids])
 
     if folder is None:
-        for done, (image_id, label) in enumerate(labels.items(), start=1):
-            yield places(label, Search(like=[image_id], match=match, k=len(labels)))
-            progress("searching", done, len(labels))
+        for done, (image_id, query) in enumerate(gallery.items(), start=1):
+            yield ask(query, Search(like=[image_id], match=match, k=len(gallery)))
+            progress("searching", done, len(gallery))
         return
     folder = folder.resolve()
-    medium = service.record_of(service.collection("default").live).medium
-    paths = [path for path in sorted(list_folder(folder).files) if is_of(medium, folder, path)]
+    paths = files_of(service.record_of(service.collection("default").live).medium, folder)
     for done, path in enumerate(paths, start=1):
+        name = display_name(path)
         with open_within(folder, path) as file:
-            yield places(
-                label_of(display_name(path)), Search(pictures=[file], match=match, k=len(labels))
-            )
+            request = Search(pictures=[file], match=match, k=len(gallery))
+            yield ask(Labelled(name, label_of(name), is_query=True), request)
         progress("searching", done, len(paths))

@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from app.cli.options import AsJson, MatchKind, Regions
 
+CURVE_RANKS = (1, 2, 3, 5, 10, 20, 50, 100)  # those of the match curve that are printed
+
 
 def evaluate(
     gallery: Annotated[Path, Argument(help="Pictures in one folder a label.")],
@@ -61,4 +63,10 @@ def evaluate(
                 )
                 for each in results
             ),
+        )
+        ranks = [rank for rank in CURVE_RANKS if rank <= min(len(each.cmc) for each in results)]
+        print()
+        print_table(
+            ("found by rank", *map(str, ranks)),
+            ((each.backbone, *(f"{each.cmc[k - 1]:.3f}" for k in ranks)) for each in results),
         )

@@ -5,12 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from models.backbones.base import Backbone, Description
 from models.backbones.record import Record
 from models.backbones.saved import Arrays
 from models.backbones.shelf import Backbones
+from models.errors import QueryError
 from models.pictures.decoding import Picture
+from models.pictures.formats import Medium
+from models.training.measures import Asked, Labelled
+from models.training.options import Options
 
 Progress = Callable[[str, int, int], None]  # what, done, total; it raises if training should stop
+
+
+class TrainingError(QueryError):
+    """The backbone cannot be trained on these examples, or in this way."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,12 @@ class Example:
     label: str
     is_query: bool  # whether it is from the second folder, of sketches
     picture: Callable[[int], Picture]  # decodes it at this side, or raises `PictureError`
+    # What this backbone makes of it, from a cache if it has seen it before; or `PictureError`.
+    described: Callable[[Backbone], Description] | None = None
+
+    @property
+    def labelled(self) -> Labelled:
+        return Labelled(self.name, self.label, self.is_query)
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,26 @@ class Course:
     scratch: Path  # outlives an interruption, for checkpoints
     progress: Progress
     seed: int = 0
+    options: Options = field(default_factory=Options)
+    medium: Medium = "picture"  # of all the examples
+
+
+@dataclass(frozen=True)
+class Epoch:
+    loss: float
+    accuracy: float
+    validation_loss: float
+    validation_accuracy: float
+
+
+@dataclass(frozen=True)
+class Review:
+    """How training went, for the report. The queries are examples that were held out."""
+
+    before: Sequence[Asked]
+    after: Sequence[Asked]
+    history: Sequence[Epoch] = ()
+    kept: int = 0  # the epoch whose weights were kept, counted from 1
 
 
 @dataclass(frozen=True)
@@ -36,3 +71,4 @@ class Learnt:
     arrays: Arrays
     details: Mapping[str, Any]  # JSON, for the readable record
     remarks: Sequence[str] = field(default_factory=list)  # for the user, such as files left out
+    review: Review | None = None
