@@ -16,7 +16,7 @@ from skimage import data
 from app.settings import Settings
 from models.faces.detector import FILE
 
-PORTRAIT_EYES = (103.5, 101.0, 147.0, 103.5)  # in `portrait(0)`
+PORTRAIT_EYES = (103.5, 101.5, 146.0, 103.5)  # in `portrait(0)`
 
 
 @cache

@@ -22,7 +22,7 @@ Points = NDArray[np.float64]  # [n, 2]
 Matrix = NDArray[np.floating[Any]]  # [3, 3], an affine map
 
 # The eyes, the tip of the nose and the corners of the mouth of a usual face seen from the front.
-USUAL = np.array([(0, 0), (1, 0), (0.5, 0.57), (0.1, 1.12), (0.9, 1.12)])
+USUAL = np.array([(0, 0), (1, 0), (0.5, 0.6), (0.05, 1.05), (0.95, 1.05)])
 
 
 @dataclass(frozen=True)

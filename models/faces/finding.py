@@ -19,6 +19,7 @@ from models.faces.alignment import (
     Matrix,
     Points,
     moved,
+    similarity,
     to_original,
     usual_landmarks,
     warp,
@@ -38,9 +39,13 @@ MARGIN = 32  # px around a scan, because a face that fills the picture is missed
 TURNS = (40, -40, 90, -90, 180)  # degrees that are tried if no face is upright
 LEAD = 0.5  # confidence from which a face in a scan is looked at again
 SURE = 0.75  # confidence, on those further looks, from which it is a face
-SURE_TURNED = 0.88  # more, because every turn is another chance to be wrong
+CLEAR = 0.88  # short of this the turns are tried, where each is another chance to be wrong
 VIEW = 128  # px; the side of each further look
-ROUNDS = ((34,), (34,), (28, 33, 38, 44))  # px between the eyes in each look
+ROUGH, FINE = (32,), (25, 29, 34, 39)  # px between the eyes, in each look of a round
+ROUGH_ROUNDS = 8  # at most; they end once the face is level
+LEVEL = 0.04  # radians
+TILT_GAIN = (2.6, 1.8)  # rough and fine; the detector reports only a third of a face's tilt
+PUPILS = np.array([(-0.022, 0.03), (0.022, 0.03)])  # its eyes lie this far off, in eye distances
 MIRRORED = [1, 0, 2, 4, 3]
 
 
@@ -49,17 +54,28 @@ def find_faces(detector: Detector, picture: Picture, limit: int = MAX_FACES) -> 
     grey = picture.image.convert("L")
     if picture.eyes:
         return [_given(detector, picture, grey, picture.eyes)]
-    for turn in (0, *TURNS):
-        faces: list[Face] = []
-        for lead in _leads(detector, picture, turn)[: 2 * MAX_FACES]:
-            face = _refined(detector, picture, grey, lead)
-            if face and face.score >= (SURE_TURNED if turn else SURE) and _is_new(face, faces):
-                faces.append(face)
-        if faces:
-            return sorted(faces, key=lambda face: -_area(face.box))[:limit]
-    raise PictureError(
-        "No face was found in the picture. If it shows one, search with the positions of its eyes."
-    )
+    faces = _faces(detector, picture, grey, 0)
+    if not _is_clear(faces):
+        turned = (_faces(detector, picture, grey, turn) for turn in TURNS)
+        faces = next(filter(_is_clear, turned), faces)
+    if not faces:
+        raise PictureError(
+            "No face was found in the picture. If it shows one, search with its eyes' positions."
+        )
+    return sorted(faces, key=lambda face: -_area(face.box))[:limit]
+
+
+def _faces(detector: Detector, picture: Picture, grey: Image.Image, turn: float) -> list[Face]:
+    faces: list[Face] = []
+    for lead in _leads(detector, picture, turn)[: 2 * MAX_FACES]:
+        face = _refined(detector, picture, grey, lead)
+        if face and _is_new(face, faces):
+            faces.append(face)
+    return faces[:MAX_FACES]
+
+
+def _is_clear(faces: Sequence[Face]) -> bool:
+    return any(face.score >= CLEAR for face in faces)
 
 
 def _leads(detector: Detector, picture: Picture, turn: float) -> list[Points]:
@@ -104,7 +120,7 @@ def _given(detector: Detector, picture: Picture, grey: Image.Image, eyes: Eyes) 
         raise PictureError(f"The eyes must be at least {MIN_EYES} pixels apart.")
     landmarks = usual_landmarks(eyes)
     seen = _refined(detector, picture, grey, landmarks)
-    if seen is None or seen.score < SURE:
+    if seen is None:
         return Face(landmarks, 0, _box(picture, landmarks))
     return Face(np.vstack([points, seen.landmarks[2:]]), seen.score, seen.box)
 
@@ -112,12 +128,26 @@ def _given(detector: Detector, picture: Picture, grey: Image.Image, eyes: Eyes) 
 def _refined(
     detector: Detector, picture: Picture, grey: Image.Image, landmarks: Points
 ) -> Face | None:
-    for spans in ROUNDS:
+    """The face at about these landmarks, if there is one."""
+
+    def looked(spans: Sequence[int], gain: float) -> tuple[Points, float, float]:
         looks = list(_looks(detector, picture, grey, landmarks, spans))
-        if len(looks) < len(spans):
+        if not looks:
+            return landmarks, 0, 0
+        seen = np.mean([points for points, _ in looks], axis=0)
+        tilt = np.angle(complex(*similarity(landmarks, seen)[:2, 0]))
+        further = cv2.getRotationMatrix2D(seen.mean(axis=0), -np.degrees((gain - 1) * tilt), 1)
+        return moved(further, seen), sum(score for _, score in looks) / (2 * len(spans)), tilt
+
+    for _ in range(ROUGH_ROUNDS):
+        landmarks, score, tilt = looked(ROUGH, TILT_GAIN[0])
+        if score < LEAD:
             return None
-        landmarks = np.mean([points for points, _ in looks], axis=0)
-    score = sum(score for _, score in looks) / (2 * len(spans))
+        if abs(TILT_GAIN[0] * tilt) < LEVEL:
+            break
+    landmarks, score, _ = looked(FINE, TILT_GAIN[1])
+    if score < SURE or math.dist(*landmarks[:2]) < MIN_EYES:
+        return None
     return Face(landmarks, score, _box(picture, landmarks))
 
 
@@ -139,6 +169,7 @@ def _looks(
             if near.any():
                 scores = votes[near, 14]
                 mean = np.average(points[near], axis=0, weights=scores**4)
+                mean[:2] -= span * PUPILS
                 yield moved(np.linalg.inv(placing), mean), float(scores.max())
 
 
