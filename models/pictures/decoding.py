@@ -1,4 +1,4 @@
-"""Bytes to an upright, opaque sRGB picture at working size."""
+"""Bytes to an upright, opaque sRGB picture at working size. A recording's is of its chroma."""
 
 import base64
 import errno
@@ -8,7 +8,7 @@ import threading
 import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence
@@ -20,6 +20,9 @@ from models.pictures.limits import MAX_PIXELS
 from models.pictures.pages import comic_page, render_pdf
 from models.pictures.readers import open_raster
 from models.pictures.svg import render_svg
+
+if TYPE_CHECKING:
+    from models.audio.chroma import Recording
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 Eyes = tuple[float, float, float, float]  # x and y of the one further left, then of the other
@@ -33,6 +36,17 @@ MAX_DRAWN_SIDE = 3000  # px; of a vector picture that is drawn larger for a clos
 ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' frames are pages or previews
 BAD_OFFSET = (errno.EINVAL, errno.EOVERFLOW, errno.EFBIG)  # from seeking as a damaged header says
 WHOLE: Box = (0, 0, 1, 1)
+
+# By the medium that is wanted.
+UNKNOWN = {
+    "picture": "The file is not a picture in a format that Inkseek reads.",
+    "audio": "The file is not audio in a format that Inkseek reads: WAV, FLAC, OGG or MP3.",
+}
+MISPLACED = {
+    "picture": "The file is audio ({}), but this backbone takes pictures. "
+    "Recordings need a collection with the backbone song.",
+    "audio": "The file is a picture ({}), but this backbone takes audio: WAV, FLAC, OGG or MP3.",
+}
 
 # EXIF orientation: what makes the stored pixels upright.
 UPRIGHT = {
@@ -57,7 +71,11 @@ class Picture:
     height: int
     part: Box = WHOLE  # of the original that `image` shows, in shares of its sides
     eyes: Eyes | None = None  # in the original's pixels, if the user gave them
-    medium: Medium = "picture"
+    recording: "Recording | None" = None  # what `image` shows, if the file is audio
+
+    @property
+    def medium(self) -> Medium:
+        return "audio" if self.recording else "picture"
 
     @property
     def is_blank(self) -> bool:
@@ -81,11 +99,15 @@ def decode(
     if format_ is None:
         if not file.read(1):
             raise PictureError("The file is empty.")
-        raise PictureError("The file is not a picture in a format that Inkseek reads.")
+        raise PictureError(UNKNOWN[medium or "picture"])
+    if medium and format_.medium != medium:
+        raise PictureError(MISPLACED[medium].format(format_.name))
     try:
+        if format_.medium == "audio":
+            return _decode_audio(file, box)
         if format_.name == "CBZ":
             file, page = comic_page(file, page), 0
-            if (inner := identify(file)) is None or inner.name == "CBZ":
+            if (inner := identify(file)) is None or inner.name == "CBZ" or inner.medium == "audio":
                 raise PictureError("The page is not a picture in a format that Inkseek reads.")
             format_ = inner
         return _decode(_Source(file, format_, max_pixels, side, page), box)
@@ -102,8 +124,9 @@ def decode(
 
 def to_jpeg(image: Image.Image, side: int) -> bytes:
     """A rendition that any browser shows, no longer than `side`."""
-    image = image.copy()
-    image.thumbnail((side, side), Image.Resampling.HAMMING)
+    scale = min(side / max(image.size), 1)
+    width, height = (max(round(length * scale), 1) for length in image.size)
+    image = image.resize((width, height), Image.Resampling.HAMMING, reducing_gap=2)
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
@@ -186,6 +209,18 @@ def _decode(source: _Source, box: Box | None) -> Picture:
         subject = _small_subject(image)
         closeup = source.render(_within(part, subject)) if subject else image
     return Picture(image, closeup, *source.size, part)
+
+
+def _decode_audio(file: BinaryIO, box: Box | None) -> Picture:
+    from models.audio.chroma import listen
+    from models.audio.drawing import draw_chroma
+    from models.audio.sound import stream
+
+    if box:
+        raise PictureError("A recording takes no box. Search with a clip of it instead.")
+    recording = listen(stream(file))
+    image = draw_chroma(recording.chroma)
+    return Picture(image, image, *image.size, recording=recording)
 
 
 def _orientation(image: Image.Image) -> int:

@@ -5,6 +5,8 @@ import zipfile
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
+from models.audio.mpeg import skip_tags, starts_with_frames
+
 Medium = Literal["picture", "audio"]
 
 HEAD_BYTES = 16384  # an SVG's licence comment and entities come before its first element
@@ -25,6 +27,7 @@ SVG_START = (
     rb"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE svg[^\[>]*(?:\[.*?\])?\s*>)*+"
     rb"<(?:\w+:)?svg[\s>]"
 )
+OGG_START = rb"OggS.{24}(?:\x01vorbis|OpusHead)"  # other streams may be video
 FORMATS = (
     Format("JPEG", "image/jpeg", (".jpg", ".jpeg", ".jfif"), rb"\xff\xd8\xff", True),
     Format("PNG", "image/png", (".png",), rb"\x89PNG", True),
@@ -40,6 +43,10 @@ FORMATS = (
     Format("OpenRaster", "image/openraster", (".ora",), rb"image/openraster"),
     Format("CBZ", "application/vnd.comicbook+zip", (".cbz",), rb"application/vnd\.comicbook"),
     Format("PDF", "application/pdf", (".pdf",), rb"%PDF-"),
+    Format("WAV", "audio/wav", (".wav",), rb"(?:RIF[FX]|RF64)....WAVE", medium="audio"),
+    Format("FLAC", "audio/flac", (".flac",), rb"fLaC", medium="audio"),
+    Format("OGG", "audio/ogg", (".ogg", ".oga", ".opus"), OGG_START, medium="audio"),
+    Format("MP3", "audio/mpeg", (".mp3",), rb"audio/mpeg\Z", medium="audio"),
 )
 MEDIUM_OF = {extension: each.medium for each in FORMATS for extension in each.extensions}
 PAGE_EXTENSIONS = tuple(
@@ -50,9 +57,12 @@ OFFICE_MARK = "[Content_Types].xml"
 
 def identify(file: BinaryIO) -> Format | None:
     """The format of an open file, which is left at its start."""
+    skip_tags(file)
     head = file.read(HEAD_BYTES)
     if head.startswith(b"PK\x03\x04"):
         head = _declared_type(file)
+    elif starts_with_frames(head):
+        head = b"audio/mpeg"
     elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
         head = head.decode("utf-16", "ignore").encode()
     file.seek(0)
