@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
+from index.errors import Gone
 from models.errors import ModelError, PictureError, QueryError
 
 
@@ -43,6 +44,10 @@ class Overtaken(Unavailable):
         super().__init__("The collection is changing too quickly to search. Try again.")
 
 
+class DatabaseAway(Unavailable):
+    """It will pass, and the work can simply be tried again."""
+
+
 class DiskFull(Refusal):
     status = 507
 
@@ -53,6 +58,8 @@ def as_refusal(error: BaseException) -> Refusal | None:
         return error
     if isinstance(error, PictureError | QueryError):
         return Refusal(str(error))
+    if isinstance(error, Gone):
+        return Overtaken()
     if isinstance(error, ModelError):
         return Unavailable(str(error))
     cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's error
@@ -62,9 +69,31 @@ def as_refusal(error: BaseException) -> Refusal | None:
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         return DiskFull("The disk is full or failing. Free some space, and the work will resume.")
     if code == sqlite3.SQLITE_BUSY:
-        return Unavailable("Another process is holding the database. Try again.")
+        return DatabaseAway("Another process is holding the database. Try again.")
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return Unavailable("The database is damaged. Restore it from a backup.")
+    return _from_postgres(cause) if type(cause).__module__.startswith("psycopg") else None
+
+
+def _from_postgres(error: Any) -> Refusal | None:
+    import psycopg
+
+    cause = str(error).strip().partition("\n")[0]
+    if isinstance(error, psycopg.errors.DiskFull):
+        return DiskFull("PostgreSQL's disk is full. Free some space, and the work will resume.")
+    if isinstance(error, psycopg.errors.ProgramLimitExceeded):
+        return Refusal(f"PostgreSQL cannot store this ({cause}).")
+    passing = (
+        psycopg.OperationalError,  # deadlocks among them
+        psycopg.errors.ReadOnlySqlTransaction,  # a standby, in the midst of a failover
+        psycopg.errors.IdleInTransactionSessionTimeout,
+    )
+    if isinstance(error, passing):
+        return DatabaseAway(f"PostgreSQL is not answering: {cause}.")
+    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return Unavailable(f"PostgreSQL refused: {cause}.")
+    if isinstance(error, psycopg.DataError) and "NUL" in cause:
+        return Refusal("Text cannot hold a NUL character.")
     return None
 
 

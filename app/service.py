@@ -2,13 +2,12 @@
 
 from typing import Self
 
-from sqlalchemy import URL
-
 from app.errors import Unavailable
-from app.search.live import LiveIndexes
+from app.logs import report
+from app.search.indexes import LiveIndexes
 from app.settings import Settings
-from app.storage.database import Database
 from app.storage.files import BACKBONES, DataFolder
+from app.storage.opening import open_database
 from app.storage.revisions import Collection, Generation, all_collections, find_collection
 from models.backbones.base import Backbone
 from models.backbones.record import Record
@@ -29,14 +28,8 @@ class Service:
         self.settings = settings
         self.backbones = backbones or open_backbones(settings)
         self.data = DataFolder(settings.data)
-        if settings.database_url:
-            self.database = Database(settings.database_url.get_secret_value())
-        else:
-            if not self.data.database.exists():
-                self.data.database.touch(0o600)
-            self.database = Database(URL.create("sqlite", database=str(self.data.database)))
-        self.database.migrate(self.data.locks / "migration")
-        self.indexes = LiveIndexes(self.database, self.data, self.backbones)
+        self.database = open_database(settings, self.data)
+        self.indexes = LiveIndexes(self.database, self.data, self.backbones, settings.engine)
 
     def collection(self, key: str | int) -> Collection:
         with self.database.read() as connection:
@@ -60,8 +53,17 @@ class Service:
             )
         return backbone
 
+    def admit(self, record: Record, regions: bool) -> Backbone:
+        """The backbone for a new generation, if the engine can serve it."""
+        backbone = self.backbones.get(record, regions)
+        self.indexes.check_servable(record.name, backbone)
+        return backbone
+
     def close(self) -> None:
-        self.indexes.save()
+        try:
+            self.indexes.save()
+        except Exception as error:  # an index is only a cache
+            report("The indexes could not be saved", error)
         self.database.engine.dispose()
 
     def __enter__(self) -> Self:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
@@ -10,6 +10,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from models.pictures.limits import MAX_PIXELS
 from models.runtimes.base import Device, Precision
+
+Engine = Literal["faiss", "pgvector"]
 
 
 class Settings(BaseSettings):
@@ -25,7 +27,10 @@ class Settings(BaseSettings):
         default_factory=lambda: platformdirs.user_cache_path("inkseek", appauthor=False),
         description="Where compiled models are kept, for all data folders.",
     )
-    database_url: SecretStr | None = Field(None, description="An SQLAlchemy URL for the database.")
+    database_url: SecretStr | None = Field(
+        None, description="A PostgreSQL URL, in place of SQLite."
+    )
+    engine: Engine = Field("faiss", description="Where vectors are searched.")
     weights: Path | None = Field(None, description="A folder of weights, one subfolder a backbone.")
     face_detector: Path | None = Field(None, description="A local file of the YuNet face detector.")
     device: Device = Field("auto", description="Where models run.")
@@ -43,11 +48,18 @@ class Settings(BaseSettings):
         (), description="Host names that a proxy gives a public server on loopback."
     )
 
+    log_format: Literal["auto", "text", "json"] = Field(
+        "auto", description="Of a server or worker; `auto` is JSON unless it is in a terminal."
+    )
     scan_seconds: PositiveFloat = Field(300, description="The time between scans of a folder.")
     max_upload_mb: PositiveInt = Field(512, description="The size of one request.")
     max_pixels: PositiveInt = Field(MAX_PIXELS, description="The size of one picture.")
     max_batch: PositiveInt = Field(500, description="Files in one upload.")
     max_searches: PositiveInt = Field(64, description="Searches running or queued.")
+
+    def standalone(self, data: Path) -> "Settings":
+        """The same, for a data folder of its own."""
+        return self.model_copy(update={"data": data, "database_url": None, "engine": "faiss"})
 
     @field_validator("roots", "cors_origins", "public_hosts", mode="before")
     @classmethod

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import signal
 import subprocess
 import sys
@@ -52,21 +53,40 @@ def until(condition: Callable[[], T], seconds: float = 120, step: float = 0.02) 
     return result
 
 
-class Server:
-    """`inkseek serve` or `demo` on a free port of loopback, with a client that holds the admin
-    token.
-    """
+class Process:
+    """A command that runs until it is stopped, with its output in a file."""
 
     def __init__(self, data: Path, *arguments: object, **settings: object) -> None:
-        arguments = arguments or ("serve",)
         data.mkdir(parents=True, exist_ok=True)
-        self.data = data / "demo" if arguments[0] == "demo" else data
-        self._log = data.with_name(f"{data.name}.log")
+        self._log = data.with_name(f"{data.name}-{secrets.token_hex(4)}.log")
         with self._log.open("w") as log:
-            command = [INKSEEK, str(arguments[0]), "--port", "0", *map(str, arguments[1:])]
+            command = [INKSEEK, *map(str, arguments)]
             self.process = subprocess.Popen(
                 command, env=environment(data, settings), stdout=log, stderr=log
             )
+
+    @property
+    def log(self) -> str:
+        return self._log.read_text()
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        self.process.send_signal(how)
+        self.process.wait(60)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+class Server(Process):
+    """`inkseek serve` or `demo` on a free port of loopback, and a client with the admin token."""
+
+    def __init__(self, data: Path, *arguments: object, **settings: object) -> None:
+        command, *rest = arguments or ("serve",)
+        super().__init__(data, command, "--port", "0", *rest, **settings)
+        self.data = data / "demo" if command == "demo" else data
         found = until(
             lambda: self._running() and re.search(r"(http://\S+)/signin\S+\n", self.log), step=0.005
         )
@@ -76,10 +96,6 @@ class Server:
             settings.get("admin_token") or (self.data / "tokens" / "admin").read_text().strip()
         )
         self.http = self.client()
-
-    @property
-    def log(self) -> str:
-        return self._log.read_text()
 
     def client(self) -> httpx.Client:
         return httpx.Client(
@@ -109,17 +125,10 @@ class Server:
         return self
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
-        self.process.send_signal(how)
-        self.process.wait(60)
+        super().stop(how)
         self.http.close()
 
     def _running(self) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"The server has stopped:\n{self.log}")
         return True
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()

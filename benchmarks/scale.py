@@ -21,7 +21,7 @@ from app.settings import Settings
 from benchmarks.processes import Server, cli, until
 from benchmarks.report import table, times
 from benchmarks.synthetic import fill
-from index.faiss_index import FaissIndex
+from index.base import Index
 from models.backbones.base import Query
 from models.pictures.decoding import decode
 
@@ -34,22 +34,39 @@ FILTERS = {
 }
 
 
-def prepare(sets: Path, work: Path) -> None:
+def real_collection(sets: Path, work: Path) -> Path:
     if not (work / "real").exists():
         for name in ("sketchy", "pacs", "characters"):
             shutil.copytree(
                 sets / name / "gallery", work / "pictures" / name, copy_function=shutil.copyfile
             )
         cli(work / "real", "index", work / "pictures")
-    for name, count in (("small", 1000), ("large", 1_000_000)):
-        if not (work / name).exists():
-            fill(work / name, work / "real", count)
+    return work / "real"
+
+
+def sketches_of(sets: Path) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(sets.glob("sketchy/queries/*/*"))[::3]]
+
+
+def bring_up_to_date(settings: Settings) -> None:
+    with Service(settings) as service:
+        service.indexes.of(service.collection("default")).maintain(at_once=True)
+
+
+def side_by_side(servers: list[Server], sketches: list[bytes], fields: dict) -> tuple[str, ...]:
+    """The median time on each of two servers, which take turns, and the ratio."""
+    pairs = [
+        [times(lambda _, s=server, e=each: s.search(e, **fields), 1)[0] for server in servers]
+        for each in sketches
+    ]
+    first, second = np.median(pairs, axis=0)
+    return f"{first:.1f}", f"{second:.1f}", f"{second / first:.2f}×"
 
 
 class Exhaustive:
     """The same index, made to compare the query with every vector."""
 
-    def __init__(self, index: FaissIndex) -> None:
+    def __init__(self, index: Index) -> None:
         self._index = index
 
     def __getattr__(self, name: str) -> object:
@@ -62,12 +79,11 @@ class Exhaustive:
         return self._index.search(query, k, among, exact=True)
 
 
-def recalls(data: Path, sketches: list[bytes]) -> Iterator[float]:
+def recalls(settings: Settings, sketches: list[bytes]) -> Iterator[float]:
     """For each filter, the share of an exhaustive search's top 20 that the real search returns."""
-    with Service(Settings(data=data)) as service, service.database.read() as connection:
+    with Service(settings) as service, service.database.read() as connection:
         collection = service.collection("default")
         live, backbone = service.indexes.of(collection), service.backbone_of(collection.live)
-        live.maintain(at_once=True)  # a kept collection's index may be from another version
         queries = [Query(backbone.describe_query([decode(io.BytesIO(each))])) for each in sketches]
         rankers = [
             Ranker(connection, index, backbone) for index in (live.index, Exhaustive(live.index))
@@ -99,9 +115,12 @@ def writes(server: Server, picture: bytes) -> tuple[float, float]:
 
 
 def main(sets: Path, work: Path) -> None:
-    prepare(sets, work)
-    sketches = [path.read_bytes() for path in sorted(sets.glob("sketchy/queries/*/*"))[::3]]
-    found = list(recalls(work / "large", sketches))
+    for name, count in (("small", 1000), ("large", 1_000_000)):
+        if not (work / name).exists():
+            fill(work / name, real_collection(sets, work), count)
+    sketches, settings = sketches_of(sets), Settings(data=work / "large")
+    bring_up_to_date(settings)
+    found = list(recalls(settings, sketches))
     started = time.perf_counter()
     with Server(work / "large") as large:
         until(lambda: large.http.get("/ready").is_success, step=0.1)
@@ -110,23 +129,9 @@ def main(sets: Path, work: Path) -> None:
             small.wait_until_indexed()
             rows = []
             for (name, fields), recall in zip(FILTERS.items(), found, strict=True):
-                pairs = [
-                    [
-                        times(lambda _, s=server, e=each, f=fields: s.search(e, **f), 1)[0]
-                        for server in (small, large)
-                    ]
-                    for each in sketches
-                ]
-                few, many = np.median(pairs, axis=0)
+                (first,) = times(lambda _, f=fields: large.search(sketches[0], **f), 1)
                 rows.append(
-                    (
-                        name,
-                        f"{few:.1f}",
-                        f"{many:.1f}",
-                        f"{many / few:.2f}×",
-                        recall,
-                        f"{pairs[0][1]:.0f}",
-                    )
+                    (name, *side_by_side([small, large], sketches, fields), recall, f"{first:.0f}")
                 )
         table(
             (

@@ -9,6 +9,19 @@ from numpy.typing import NDArray
 Ids = NDArray[np.int64]
 Vectors = NDArray[np.float32]
 
+FEW_ROWS = 8_000  # scoring this many one by one is quicker than any scan that skips the rest
+
+
+def parts_of(ids: Ids) -> Ids:
+    """Each row's place among its id's rows, which are adjacent."""
+    _, firsts, owners = np.unique(ids, return_index=True, return_inverse=True)
+    return np.asarray(np.arange(len(ids)) - firsts[owners])
+
+
+def scores_of(vectors: Vectors, query: Vectors) -> Vectors:
+    # einsum gives equal vectors equal scores wherever they lie, which BLAS does not.
+    return np.asarray(np.einsum("rd,d->r", vectors, query))
+
 
 @dataclass(frozen=True, eq=False)
 class IdSet:
@@ -24,6 +37,12 @@ class Hits:
     ids: Ids
     parts: Ids  # which of the id's vectors scored best, counted in the order they were put
     scores: Vectors
+
+    @classmethod
+    def best_of_each(cls, ids: Ids, parts: Ids, vectors: Vectors, query: Vectors) -> "Hits":
+        hits = cls(ids, parts, scores_of(vectors, query))
+        hits = hits[np.lexsort((hits.parts, hits.ids, -hits.scores))]
+        return hits[np.sort(np.unique(hits.ids, return_index=True)[1])]
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index import pairs, sieve
-from index.base import Hits, Ids, IdSet, Vectors
+from index.base import FEW_ROWS, Hits, Ids, IdSet, Vectors, scores_of
 from index.rows import DEAD, Rows
 
 CHUNK = 16_384  # rows copied under the lock at a time
-FEW_ROWS = 8_000  # scoring this many one by one is quicker than any scan that skips the rest
 MAX_DEAD = 0.2  # share of dead rows past which the index asks to be rebuilt
 
 
@@ -67,7 +66,10 @@ class FaissIndex:
             wanted = k
             while True:
                 rows = self._nearest(query, min(wanted, available), selection, exact)
-                hits = self._best_of_each(query, rows[self.rows.ids[rows] != DEAD])
+                rows = rows[self.rows.ids[rows] != DEAD]
+                hits = Hits.best_of_each(
+                    self.rows.ids[rows], self.rows.parts(rows), self.rows.read(rows), query
+                )
                 if len(hits) >= k or (wanted >= available and (exact or self.sieve is None)):
                     return hits[:k]
                 # Dead rows, or several rows of one id, took up some of the places.
@@ -122,7 +124,7 @@ class FaissIndex:
             return np.empty(0, np.int64)
         if selection and len(selection.rows) <= FEW_ROWS:
             return selection.rows[
-                np.argsort(-self._scores(query, selection.rows), kind="stable")[:k]
+                np.argsort(-scores_of(self.rows.read(selection.rows), query), kind="stable")[:k]
             ]
         selector = faiss.IDSelectorBitmap(selection.bitmap) if selection else None
         if self.sieve is not None and not exact:
@@ -131,15 +133,6 @@ class FaissIndex:
             1
         ][0]
         return np.asarray(rows[rows >= 0])
-
-    def _scores(self, query: Vectors, rows: Ids) -> Vectors:
-        # einsum gives equal vectors equal scores wherever they lie, which BLAS does not.
-        return np.asarray(np.einsum("rd,d->r", self.rows.read(rows), query))
-
-    def _best_of_each(self, query: Vectors, rows: Ids) -> Hits:
-        hits = Hits(self.rows.ids[rows], self.rows.parts(rows), self._scores(query, rows))
-        hits = hits[np.lexsort((hits.ids, -hits.scores))]
-        return hits[np.sort(np.unique(hits.ids, return_index=True)[1])]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Putting the HTTP application together."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 from typing import Any
 
@@ -66,7 +66,9 @@ class Application(FastAPI):
         return self.openapi_schema
 
 
-def create_app(service: Service, public: bool = False, on_loopback: bool = True) -> FastAPI:
+def create_app(
+    service: Service, public: bool = False, on_loopback: bool = True, takes_jobs: bool = True
+) -> FastAPI:
     context = Context(
         service,
         Tokens(service.settings, service.data),
@@ -78,7 +80,7 @@ def create_app(service: Service, public: bool = False, on_loopback: bool = True)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with service, context.caretaker, Runner(service):
+        with service, context.caretaker, Runner(service) if takes_jobs else nullcontext():
             yield
 
     async def handle(_: Request, error: Exception) -> Response:
@@ -116,6 +118,7 @@ def create_app(service: Service, public: bool = False, on_loopback: bool = True)
             CORSMiddleware,
             allow_origins=origins,
             allow_methods=["*"],
-            allow_headers=["Authorization"],
+            allow_headers=["Authorization", "X-Request-ID"],
+            expose_headers=["X-Request-ID"],
         )
     return app

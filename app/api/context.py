@@ -1,6 +1,7 @@
 """What every route can reach, and the parameters that routes share."""
 
 import os
+import pathlib
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from anyio import CapacityLimiter
 from fastapi import Depends, Path, Query, Request
 
 from app.api.metrics import Metrics
+from app.errors import Forbidden
 from app.ingest.watching import Caretaker
 from app.search.filters import Filter
 from app.service import Service
@@ -56,3 +58,15 @@ Name = Annotated[str, Path(description="The collection's name.", examples=["defa
 ImageId = Annotated[int, Path(ge=0, le=MAX_ID, description="The image's id.", examples=[17])]
 After = Annotated[int, Query(ge=0, le=MAX_ID, description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most to return.")]
+
+
+def allowed_folder(here: Here, folder: str) -> pathlib.Path:
+    """Links are resolved first, and the answer never reveals what lies outside the roots."""
+    resolved = pathlib.Path(os.path.realpath(folder))
+    if not any(
+        resolved.is_relative_to(root.expanduser().resolve()) for root in here.service.settings.roots
+    ):
+        raise Forbidden(
+            "The API indexes only folders under those that the owner names in INKSEEK_ROOTS."
+        )
+    return resolved

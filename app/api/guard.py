@@ -1,5 +1,7 @@
 """The gate that every request passes before a byte of its body is read."""
 
+import re
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +14,11 @@ from app.api.access import QUERIES, authorize
 from app.api.context import Context
 from app.api.problems import problem_for
 from app.errors import TooLarge, Unavailable
+from app.logs import events, request_id
 
 MEGABYTE = 2**20
+REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+PROBES = ("/health", "/ready", "/metrics")
 HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -31,6 +36,8 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, started, status = Request(scope), time.perf_counter(), 0
+        given = request.headers.get("x-request-id", "")
+        request_id.set(name := given if REQUEST_ID.fullmatch(given) else secrets.token_hex(8))
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
@@ -38,8 +45,8 @@ class Guard:
                 status, headers = message["status"], MutableHeaders(scope=message)
                 if scope["path"].startswith("/static/"):
                     headers["Cache-Control"] = "no-cache"
-                for name, value in HEADERS.items():
-                    headers.setdefault(name, value)
+                for header, value in (*HEADERS.items(), ("X-Request-ID", name)):
+                    headers.setdefault(header, value)
             await send(message)
 
         try:
@@ -52,9 +59,16 @@ class Guard:
                 raise
             await problem_for(error)(scope, receive, send_with_headers)
         finally:
-            route = getattr(scope.get("route"), "path", "other")
-            self._context.metrics.requests.labels(route, status).inc()
-            self._context.metrics.seconds.labels(route).observe(time.perf_counter() - started)
+            self._record(scope, status, time.perf_counter() - started)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        """By the route's pattern alone, because an address may hold a signature or a token."""
+        route = getattr(scope.get("route"), "path", "other")
+        self._context.metrics.requests.labels(route, status).inc()
+        self._context.metrics.seconds.labels(route).observe(seconds)
+        if route not in PROBES:
+            fields = {"method": scope["method"], "route": route, "status": status}
+            events.info("Request.", extra={"fields": fields | {"ms": round(1000 * seconds, 1)}})
 
     @contextmanager
     def _place_in_queue(self, path: str) -> Iterator[None]:

@@ -50,7 +50,15 @@ class Metrics(Collector):
                 images.add_metric([collection.name, status], count)
         yield images
         jobs = GaugeMetricFamily("inkseek_jobs", "Unfinished jobs.", labels=["state"])
-        states = [job.state for job in list_jobs(self._service.database, active=True, limit=10_000)]
+        active = list_jobs(self._service.database, active=True, limit=10_000)
         for state in ACTIVE:
-            jobs.add_metric([state], sum(each == state for each in states))
+            jobs.add_metric([state], sum(job.state == state for job in active))
         yield jobs
+        backlog = GaugeMetricFamily(
+            "inkseek_job_backlog", "Images that jobs have yet to describe.", labels=["kind"]
+        )
+        for kind in ("index", "reindex"):
+            backlog.add_metric(
+                [kind], sum(job.total - job.done for job in active if job.kind == kind)
+            )
+        yield backlog

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from app.errors import as_refusal, explain
+from app.errors import DatabaseAway, as_refusal, explain
 
 MEDIA_TYPE = "application/problem+json"
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
@@ -41,6 +41,9 @@ def problem_for(error: BaseException) -> JSONResponse:
     # FastAPI reports whatever stops it reading a body as a bare 400, with the reason as its cause.
     cause = error.__cause__ if isinstance(error, HTTPException) else None
     if refusal := as_refusal(cause or error):
+        if isinstance(refusal, DatabaseAway):  # its message may name hosts and users
+            log.error("%s", refusal)
+            return problem(503, "The database is busy or not answering. Try again shortly.")
         return problem(refusal.status, str(refusal))
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from app.errors import Conflict
 from app.service import Service
+from app.storage.copying import copy_tables
+from app.storage.database import Database
 from app.storage.files import PARTIAL, DataFolder
+from app.storage.sqlite import Sqlite
 
 
 def back_up(service: Service, target: Path) -> None:
@@ -18,11 +21,25 @@ def back_up(service: Service, target: Path) -> None:
     # Most uploads are copied before the lock is taken, so that writers wait only for the rest.
     _copy_uploads(source, copy)
     draft = copy.database.with_suffix(PARTIAL)
-    draft.touch(0o600)
-    with source.content_lock(), service.database.engine.connect() as connection:
-        connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
+    with service.database.lock("content"):
+        _copy_database(service.database, draft, copy)
         _copy_uploads(source, copy)
     draft.replace(copy.database)
+
+
+def _copy_database(database: Database, path: Path, copy: DataFolder) -> None:
+    """Into SQLite, from either kind."""
+    target = Sqlite(path, copy.locks)
+    try:
+        if isinstance(database, Sqlite):
+            with database.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+        else:
+            target.migrate()
+            with database.read() as reading, target.write() as writing:
+                copy_tables(database, reading, target, writing, lambda *_: None)
+    finally:
+        target.engine.dispose()
 
 
 def _copy_uploads(source: DataFolder, copy: DataFolder) -> None:

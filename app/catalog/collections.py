@@ -73,7 +73,7 @@ def create_collection(
         )
     record = service.backbones.record(backbone or DEFAULT)
     stored_folder = folder and _stored_folder(service, folder)
-    made = service.backbones.get(record, regions)
+    made = service.admit(record, regions)
     if load:
         made.load()
     with service.database.write() as connection:
@@ -130,7 +130,11 @@ def delete_collection(service: Service, name: str) -> None:
 
 def prune(service: Service, name: str) -> int:
     """Forget the missing images, and the descriptions of backbones that no collection uses."""
-    with revise(service.database, service.collection(name).id) as revision:
+    collection_id = service.collection(name).id
+    with (
+        service.database.write() as connection,
+        next_revision(connection, collection_id) as revision,
+    ):
         missing = (
             images.c.collection_id == revision.collection.id,
             images.c.status == Status.MISSING,

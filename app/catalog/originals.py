@@ -1,6 +1,5 @@
 """An image's file and its renditions."""
 
-import io
 import os
 from typing import BinaryIO
 
@@ -49,9 +48,9 @@ def original(service: Service, row: AnyRow) -> BinaryIO:
         raise NotFound(f"The file of image {row.id} cannot be read just now.") from None
 
 
-def preview(service: Service, file: BinaryIO, page: int) -> BinaryIO:
+def preview(service: Service, file: BinaryIO, page: int) -> bytes:
     picture = decode(file, service.settings.max_pixels, side=PREVIEW_SIDE, page=page)
-    return io.BytesIO(to_jpeg(picture.image, JPEG_MAX_SIDE))
+    return to_jpeg(picture.image, JPEG_MAX_SIDE)
 
 
 def thumbnail(service: Service, row: AnyRow) -> bytes:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 from sqlalchemy import select, update
 
 from app.catalog.originals import thumbnail
@@ -21,10 +20,8 @@ from app.storage.files import PARTIAL, Content, content_hash
 from app.storage.revisions import Collection, revise
 from app.storage.sweep import sweep
 from app.storage.tables import PRESENT, Status, descriptions, images
-from index.faiss_index import FaissIndex
 
 ABANDONED_SECONDS = 3600  # a partial file younger than this may still be being written
-TOLERANCE = 2e-3  # of an indexed value; a few steps of half precision
 
 
 @dataclass(frozen=True)
@@ -37,13 +34,11 @@ def find_drift(service: Service) -> Iterator[Drift]:
     """Each drift is looked for only once the last has been handled, so mending one may spare
     others.
     """
-    with service.database.read() as connection:
-        verdict = connection.exec_driver_sql("PRAGMA quick_check").scalar()
-    if verdict != "ok":
-        yield Drift(f"The database is damaged ({verdict}). Restore it from a backup.")
+    if damage := service.database.damage():
+        yield Drift(f"The database is damaged ({damage}). Restore it from a backup.")
         return
     for each in service.collections():
-        for check in (_uploads, _folder, _descriptions, _thumbnails, _index_file):
+        for check in (_uploads, _folder, _descriptions, _thumbnails, _stored_index):
             for drift in check(service, service.collection(each.id)):
                 yield Drift(f"{each.name}: {drift.what}", drift.mend)
     yield from _leftovers(service)
@@ -130,37 +125,10 @@ def _thumbnails(service: Service, collection: Collection) -> Iterator[Drift]:
         )
 
 
-def _index_file(service: Service, collection: Collection) -> Iterator[Drift]:
-    truth = service.indexes.blank(collection.live)
-    found = truth.read_file()
-    with service.database.read() as connection:
-        truth.rebuild(connection)
-        usable = found and truth.follow(connection, *found)
-
-    def mend() -> None:
-        service.indexes.adopt(truth)
-        truth.maintain(at_once=True)
-
-    if found and usable:
-        if not _same(found[0].vectors, truth.index):
-            yield Drift("the index file disagrees with the database.", mend)
-    elif len(truth.index):
-        yield Drift("the index file is absent, damaged or from another database.", mend)
-
-
-def _same(one: FaissIndex, other: FaissIndex) -> bool:
-    if len(one) != len(other):
-        return False
-    for batch in batches(range(len(other.rows)), 20_000):
-        rows = np.array(batch)
-        if (
-            np.abs(
-                one.vectors(other.rows.ids[rows], other.rows.parts(rows)) - other.rows.read(rows)
-            ).max()
-            > TOLERANCE
-        ):
-            return False
-    return True
+def _stored_index(service: Service, collection: Collection) -> Iterator[Drift]:
+    live = service.indexes.blank(collection.live)
+    if flaw := live.flaw():
+        yield Drift(flaw, partial(service.indexes.build, collection.live, live.backbone))
 
 
 def _leftovers(service: Service) -> Iterator[Drift]:
@@ -171,7 +139,7 @@ def _leftovers(service: Service) -> Iterator[Drift]:
         for path in folder.rglob("*")
         if path.is_file()
     ]
-    with data.content_lock(), service.database.read() as connection:
+    with service.database.lock("content"), service.database.read() as connection:
         users = connection.execute(select(images.c.hash, images.c.uploaded)).all()
         described = set(connection.scalars(select(descriptions.c.hash)))
     whole = [path for path in files if path.suffix != PARTIAL]
@@ -223,7 +191,7 @@ def _set_aside(service: Service, strays: list[Path]) -> None:
     """After a restore, such a file may be the only copy of an upload, so it is never deleted."""
     recovered = service.data.root / "recovered"
     recovered.mkdir(mode=0o700, exist_ok=True)
-    with service.data.content_lock(), service.database.read() as connection:
+    with service.database.lock("content"), service.database.read() as connection:
         for path in strays:
             if path.exists() and not connection.scalar(
                 select(images.c.id).where(images.c.hash == path.name, images.c.uploaded)

@@ -66,14 +66,17 @@ def prepare_collection(
 ) -> "JobInfo | None":
     """Create the collection, or give it this folder and a re-index if it needs one."""
     from app.catalog.collections import create_collection, set_folder
-    from app.errors import NotFound
+    from app.errors import Conflict, NotFound
     from app.ingest.indexing import request_reindex
 
     try:
         collection = service.collection(name)
     except NotFound:
-        create_collection(service, name, backbone, folder, bool(regions), load)
-        return None
+        try:
+            create_collection(service, name, backbone, folder, bool(regions), load)
+            return None
+        except Conflict:  # another replica, started with this one, was first
+            collection = service.collection(name)
     if folder:
         set_folder(service, name, folder, moved)
     live = collection.live

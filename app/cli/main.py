@@ -27,10 +27,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve.serve, serve.demo, index.index, search.search):
+for command in (serve.serve, serve.demo, serve.worker, index.index, search.search):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
-for chore in (train.train, synthesize.synthesize, upkeep.backbones, upkeep.verify, upkeep.backup):
+for chore in (
+    train.train,
+    synthesize.synthesize,
+    upkeep.backbones,
+    upkeep.verify,
+    upkeep.backup,
+    upkeep.move_to_postgres,
+):
     app.command()(chore)
 app.add_typer(collections.group, name="collections")
 app.add_typer(images.group, name="images")

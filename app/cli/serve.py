@@ -1,5 +1,7 @@
-"""`inkseek serve` and `inkseek demo`."""
+"""`inkseek serve`, `demo` and `worker`."""
 
+import signal
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,12 +28,15 @@ def serve(
     backbone: BackboneName = None,
     regions: Regions = None,
     moved: Moved = False,
+    no_jobs: Annotated[
+        bool, Option("--no-jobs", help="Leave indexing to `inkseek worker`.")
+    ] = False,
 ) -> None:
     """Serve the page and the API, indexing FOLDER in the background."""
     service = open_service()
     if folder or backbone or regions is not None or not service.collections():
         prepare_collection(service, collection, folder, backbone, regions, moved, load=False)
-    _run(service, host, port, public, collection)
+    _run(service, host, port, public, collection, not no_jobs)
 
 
 def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
@@ -43,14 +48,32 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     settings = Settings()
     settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     data = settings.data / "demo"
-    service = Service(settings.model_copy(update={"data": data, "database_url": None}))
+    service = Service(settings.standalone(data))
     write_samples(data / "pictures")
     prepare_collection(service, "default", data / "pictures", None, None, moved=True, load=False)
     print(CREDIT)
-    _run(service, host, port, public=True, collection="default")
+    _run(service, host, port, public=True, collection="default", takes_jobs=True)
 
 
-def _run(service: "Service", host: str, port: int, public: bool, collection: str) -> None:
+def worker() -> None:
+    """Take a share of every job until stopped, beside servers and other workers."""
+    from app.jobs.runner import Runner
+    from app.logs import log, start_log
+
+    stop = threading.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: stop.set())
+    with open_service(bulk=True) as service:
+        start_log(service.settings)
+        with Runner(service):
+            log.info("Waiting for jobs.")
+            stop.wait()
+    log.info("Stopped.")
+
+
+def _run(
+    service: "Service", host: str, port: int, public: bool, collection: str, takes_jobs: bool
+) -> None:
     from app.cli.server import run_server
 
-    run_server(service, host, port, public, collection)
+    run_server(service, host, port, public, collection, takes_jobs)

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 import uvicorn
+from sqlalchemy.exc import DBAPIError
 
 from app.api.access import is_loopback
 from app.api.application import create_app
@@ -16,11 +17,14 @@ from app.cli.output import progress_bar, say
 from app.demo import SKETCH
 from app.errors import NotFound, Refusal
 from app.jobs.queue import ACTIVE, JobInfo, get_job, list_jobs
+from app.logs import start_log
 from app.service import Service
 from app.tokens import Tokens
 
 
-def run_server(service: Service, host: str, port: int, public: bool, collection: str) -> None:
+def run_server(
+    service: Service, host: str, port: int, public: bool, collection: str, takes_jobs: bool
+) -> None:
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
@@ -31,7 +35,7 @@ def run_server(service: Service, host: str, port: int, public: bool, collection:
         ) from None
     # Accepted connections inherit this; without it a small answer can wait 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    app = create_app(service, public, is_loopback(host))
+    app = create_app(service, public, is_loopback(host), takes_jobs)
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     print(
         _welcome(
@@ -42,11 +46,17 @@ def run_server(service: Service, host: str, port: int, public: bool, collection:
         ),
         flush=True,
     )
-    threading.Thread(target=_report_jobs, args=(service,), daemon=True).start()
+    if not start_log(service.settings):
+        threading.Thread(target=_report_jobs, args=(service,), daemon=True).start()
     gc.freeze()  # what is loaded by now lasts, and the collector need not keep walking it
-    # Addresses hold signatures and the sign-in code, so there is no access log.
+    # Uvicorn's access log would hold signatures and the sign-in code.
     config = uvicorn.Config(
-        app, access_log=False, log_level="warning", ws="none", timeout_graceful_shutdown=10
+        app,
+        access_log=False,
+        log_config=None,
+        log_level="warning",
+        ws="none",
+        timeout_graceful_shutdown=10,
     )
     uvicorn.Server(config).run([listener])
 
@@ -71,9 +81,9 @@ def _welcome(address: str, tokens: Tokens, public: bool, collection: str) -> str
 def _report_jobs(service: Service) -> None:
     while True:
         time.sleep(1)
-        for job in list_jobs(service.database, active=True):
-            if job.total and job.collection:
-                with suppress(NotFound):  # its collection has been deleted
+        with suppress(NotFound, DBAPIError):  # a collection was deleted, or the database is away
+            for job in list_jobs(service.database, active=True):
+                if job.total and job.collection:
                     _report(service, job)
 
 

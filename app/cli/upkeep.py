@@ -1,4 +1,4 @@
-"""`inkseek backbones`, `verify`, `backup` and `tokens`."""
+"""`inkseek backbones`, `verify`, `backup`, `move-to-postgres` and `tokens`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -61,6 +61,17 @@ def backup(target: Annotated[Path, Argument(help="A new folder.")]) -> None:
     with open_service() as service:
         back_up(service, target)
     say(f"Backed up. To restore, use {target}, or a copy of it, as INKSEEK_DATA.")
+
+
+def move_to_postgres() -> None:
+    """Move the data folder's SQLite database to the PostgreSQL in INKSEEK_DATABASE_URL."""
+    from app.catalog import moving
+    from app.cli.output import progress_bar, say
+    from app.settings import Settings
+
+    with progress_bar() as show:
+        moving.move_to_postgres(Settings(), show)
+    say("Moved. Keep INKSEEK_DATABASE_URL set, and INKSEEK_DATA as it is.")
 
 
 @tokens.command()

@@ -21,7 +21,7 @@ from app.service import Service
 from app.storage.database import AnyRow, batches
 from app.storage.descriptions import Described, settle
 from app.storage.files import Content
-from app.storage.revisions import Collection, revise
+from app.storage.revisions import Collection, Generation, revise
 from app.storage.tables import PRESENT, Status, collections, images
 from models.backbones.base import Backbone
 from models.pictures.pages import count_pages
@@ -41,37 +41,43 @@ class Reading:
     outcome: Described | None = None
 
 
+def pending_under(live: Generation) -> Select[Any]:
+    """The images that wait for this generation's backbone, for as long as it is the live one."""
+    is_still_live = select(collections.c.id).where(collections.c.generation_id == live.id).exists()
+    pending = images.c.collection_id == live.collection_id, images.c.status == Status.PENDING
+    return select(images).where(*pending, is_still_live)
+
+
 def describe_pending(service: Service, errand: Errand, *conditions: ColumnElement[bool]) -> None:
     """With the live backbone, and with the next one if a re-index switches it meanwhile."""
     described_for = None
     while (live := service.collection(errand.collection_id).live) != described_for:
-        is_still_live = (
-            select(collections.c.id).where(collections.c.generation_id == live.id).exists()
-        )
-        pending = images.c.collection_id == live.collection_id, images.c.status == Status.PENDING
-        work_off(
-            service,
-            errand,
-            service.backbone_of(live),
-            select(images).where(*pending, is_still_live, *conditions),
-        )
+        work_off(service, errand, service.backbone_of(live), pending_under(live).where(*conditions))
         described_for = live
 
 
 def work_off(service: Service, errand: Errand, backbone: Backbone, backlog: Select[Any]) -> None:
-    """Describe the images that `backlog` selects, until it selects none."""
+    """Have the images that `backlog` selects described, until it selects none."""
     while waiting := _count(service, backlog):
-        errand.expect(waiting)
-        collection = service.collection(errand.collection_id)
-        readings: list[Reading] = []
-        due = time.monotonic() + COMMIT_SECONDS
-        for batch in _read_all(service, collection, backbone, _rows(service, backlog)):
-            errand.pause()
-            readings += batch
-            if time.monotonic() >= due:
-                _commit(service, errand, readings)
-                readings, due = [], time.monotonic() + COMMIT_SECONDS
-        _commit(service, errand, readings)
+        errand.divide(backlog, waiting)
+        work_portions(service, errand, backbone, backlog)
+
+
+def work_portions(
+    service: Service, errand: Errand, backbone: Backbone, backlog: Select[Any]
+) -> None:
+    collection = service.collection(errand.collection_id)
+    rows = (row for portion in errand.portions() for row in _rows(service, backlog.where(portion)))
+    readings: list[Reading] = []
+    due = time.monotonic() + COMMIT_SECONDS
+    for batch in _read_all(service, collection, backbone, rows):
+        errand.pause()
+        readings += batch
+        if time.monotonic() >= due:
+            _commit(service, errand, readings)
+            readings, due = [], time.monotonic() + COMMIT_SECONDS
+    _commit(service, errand, readings)
+    errand.hand_in()
 
 
 def _count(service: Service, backlog: Select[Any]) -> int:

@@ -1,9 +1,11 @@
 """The two kinds of job: bringing a collection up to date, and building its next generation."""
 
-from sqlalchemy import delete, select, update
+from typing import Any
+
+from sqlalchemy import Select, delete, select, update
 
 from app.errors import Conflict, Refusal
-from app.ingest.backlog import describe_pending, work_off
+from app.ingest.backlog import describe_pending, pending_under, work_off, work_portions
 from app.ingest.scanning import scan
 from app.jobs import queue
 from app.jobs.leases import Lease, LeaseLost
@@ -37,7 +39,7 @@ def request_reindex(
     collection = service.collection(name)
     record = service.backbones.record(backbone or collection.live.backbone)
     regions = collection.live.regions and record.takes_regions if regions is None else regions
-    fingerprint = service.backbones.get(record, regions).fingerprint
+    fingerprint = service.admit(record, regions).fingerprint
     if record.medium != _medium(service, collection.live, record):
         raise Refusal(
             f"{record.name} takes another kind of file than {name!r} holds. Create a collection "
@@ -95,6 +97,7 @@ def run_index(service: Service, lease: Lease) -> None:
     refit(service, service.collection(lease.collection_id).live)
     if lease.done:
         service.indexes.of(service.collection(lease.collection_id)).maintain(at_once=False)
+        service.indexes.discard_retired()
 
 
 def run_reindex(service: Service, lease: Lease) -> None:
@@ -103,10 +106,7 @@ def run_reindex(service: Service, lease: Lease) -> None:
     backbone.load()
     live = None
     while True:
-        # What failed under the old backbone may suit the new one, unless it could not be read.
-        backlog = undescribed(generation, Status.READY, Status.FAILED).where(
-            (images.c.status == Status.READY) | images.c.signature.is_not(None)
-        )
+        backlog = _lacking(generation)
         work_off(service, lease, backbone, backlog)
         if live is None:
             refit(service, generation)
@@ -117,7 +117,6 @@ def run_reindex(service: Service, lease: Lease) -> None:
                     continue
                 live = service.indexes.blank(generation)
                 live.rebuild(connection)
-            live.maintain(at_once=True)
             service.indexes.adopt(live)
         with revise(service.database, lease.collection_id) as revision:
             if revision.connection.execute(backlog.limit(1)).first():
@@ -130,6 +129,24 @@ def run_reindex(service: Service, lease: Lease) -> None:
                 queue.submit(revision.connection, lease.collection_id, "index")
         service.indexes.discard_retired()
         return
+
+
+def help_with(service: Service, lease: Lease) -> None:
+    """Describe shares of a job that another process leads."""
+    if lease.kind == "reindex":
+        generation = _being_built(service, lease)
+        backlog = _lacking(generation)
+    else:
+        generation = service.collection(lease.collection_id).live
+        backlog = pending_under(generation)
+    work_portions(service, lease, service.backbone_of(generation), backlog)
+
+
+def _lacking(generation: Generation) -> Select[Any]:
+    """What failed under the old backbone may suit the new one, unless it could not be read."""
+    return undescribed(generation, Status.READY, Status.FAILED).where(
+        (images.c.status == Status.READY) | images.c.signature.is_not(None)
+    )
 
 
 def _being_built(service: Service, lease: Lease) -> Generation:

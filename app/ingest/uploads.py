@@ -123,7 +123,7 @@ def _commit(
     service: Service, collection_id: int, arrivals: list[_Arrival], outcomes: list[Described]
 ) -> list[Result]:
     results, overwritten = [], []
-    with service.data.content_lock(), revise(service.database, collection_id) as revision:
+    with service.database.lock("content"), revise(service.database, collection_id) as revision:
         for arrival in arrivals:
             upload, hash_ = arrival.upload, arrival.content.hash
             described = [outcome for outcome in outcomes if outcome.content == arrival.content]

@@ -9,11 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from app.errors import NotFound, Overtaken, as_refusal
+from app.errors import DatabaseAway, NotFound, Overtaken, Refusal, as_refusal
 from app.ingest.folders import is_hidden
 from app.ingest.indexing import adapt_to_installation, request_index
+from app.logs import report
 from app.service import Service
-from app.storage.revisions import Collection
+from app.storage.revisions import Collection, Generation, find_generations
+from index.errors import Gone
+from models.errors import ModelError
 
 TICK_SECONDS = 0.5
 
@@ -25,6 +28,7 @@ class Caretaker:
         self.problems: dict[int, str] = {}  # by collection: why it cannot be searched
         self._service = service
         self._stop = threading.Event()
+        self._prepared: set[Generation] = set()
         self._watches: dict[tuple[int, Path], Watch] = {}
         self._next_scan: dict[tuple[int, Path | None], float] = {}
         self._threads = [
@@ -51,20 +55,17 @@ class Caretaker:
             try:
                 chore(self._service.collections())
             except Exception as error:
-                refusal = as_refusal(error)
-                log.error(
-                    "Upkeep failed: %s", refusal or error, exc_info=None if refusal else error
-                )
-                self._stop.wait(10)
+                is_passing = isinstance(report("Upkeep failed", error), DatabaseAway)
+                self._stop.wait(1 if is_passing else 10)
             self._stop.wait(TICK_SECONDS)
 
     def _attempt(self, collection: Collection, step: Callable[[Collection], object]) -> None:
         """One collection's trouble is reported once, and does not stop the care of the others."""
         try:
-            with suppress(NotFound, Overtaken):
+            with suppress(NotFound, Overtaken, Gone):
                 step(collection)
         except Exception as error:
-            if (refusal := as_refusal(error)) is None:
+            if (refusal := as_refusal(error)) is None or isinstance(refusal, DatabaseAway):
                 raise
             if self.problems.get(collection.id) != str(refusal):
                 log.error("Collection %r: %s", collection.name, refusal)
@@ -74,6 +75,14 @@ class Caretaker:
         for collection in collections:
             if collection.id not in self.problems:
                 self._attempt(collection, lambda each: self._service.backbone_of(each.live).load())
+
+        # A re-index may switch to one of these at any moment. Its job reports one that cannot load.
+        with self._service.database.read() as connection:
+            coming = set(find_generations(connection)) - {each.live for each in collections}
+        for generation in coming - self._prepared:
+            self._prepared.add(generation)
+            with suppress(Refusal, ModelError):
+                self._service.backbone_of(generation).load()
 
     def _keep_indexes(self, collections: list[Collection]) -> None:
         self._service.indexes.discard_retired()
@@ -98,9 +107,10 @@ class Caretaker:
                 due |= self._watches[key].take_change()
             if due:
                 period = self._service.settings.scan_seconds if collection.folder else float("inf")
-                self._next_scan[collection.id, collection.folder] = time.monotonic() + period
+                self._next_scan[collection.id, collection.folder] = 0  # until the request is in
                 with suppress(NotFound):
                     request_index(self._service, collection)
+                self._next_scan[collection.id, collection.folder] = time.monotonic() + period
 
 
 class Watch:

@@ -1,20 +1,18 @@
-"""Holding a job. Every write that a job makes first checks that it still holds it."""
+"""Holding a job, or shares of one. Every write first checks that the job is still going on."""
 
-import secrets
-import socket
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
-from filelock import FileLock, Timeout
-from sqlalchemy import Connection, select, update
+from sqlalchemy import ColumnElement, Connection, Select, case, true, update
+from sqlalchemy.exc import IntegrityError
 
-from app.jobs import queue
+from app.jobs import queue, shares
 from app.storage.database import AnyRow, Database
-from app.storage.files import DataFolder
-from app.storage.tables import jobs
+from app.storage.tables import images, jobs
 
-LEASE_SECONDS = 60
+WAIT_SECONDS = 0.1
 
 
 class LeaseLost(Exception):
@@ -30,131 +28,92 @@ class Errand:
     def pause(self) -> None:
         """Raises if the work should stop."""
 
-    def expect(self, remaining: int) -> None:
-        """This many images are left."""
+    def divide(self, backlog: Select[Any], waiting: int) -> None:
+        """Offer this many images to other processes too."""
+
+    def portions(self) -> Iterator[ColumnElement[bool]]:
+        """The parts of the backlog that fall to this process, each taken when it is asked for."""
+        yield true()
 
     def advance(self, connection: Connection, count: int) -> None:
         """This many more are done, once the transaction commits."""
 
+    def hand_in(self) -> None:
+        """The portions taken are done."""
+
 
 class Lease(Errand):
-    def __init__(self, database: Database, row: AnyRow, owner: str) -> None:
+    """Its holder leads the job, from start to finish, or only helps with its backlog."""
+
+    def __init__(self, database: Database, row: AnyRow, owner: str, leads: bool) -> None:
         super().__init__(row.collection_id)
         self.job_id: int = row.id
         self.kind: str = row.kind
         self.generation_id: int | None = row.generation_id
         self.parameters: dict[str, Any] = row.parameters
-        self.done: int = row.done
-        self.stop = threading.Event()
+        self.done: int = row.done  # by all processes
+        self.leads, self.stop = leads, threading.Event()
         self._database, self._owner = database, owner
-        self._total: int = row.total
         self._since = time.monotonic(), self.done
 
     def pause(self) -> None:
         if self.stop.is_set():
             raise LeaseLost
 
-    def expect(self, remaining: int) -> None:
-        self._total, self._since = self.done + remaining, (time.monotonic(), self.done)
-        with self._database.write() as connection:
-            self.renew(connection, total=self._total)
+    def divide(self, backlog: Select[Any], waiting: int) -> None:
+        with self._database.write(alone=False) as connection:
+            self._since = time.monotonic(), self._update(connection).done
+            if not shares.exist(connection, self.job_id):  # else a former leader has divided it
+                self._update(connection, total=jobs.c.done + waiting)
+                shares.create(connection, self.job_id, backlog, waiting)
+
+    def portions(self) -> Iterator[ColumnElement[bool]]:
+        while True:
+            self.pause()
+            try:
+                with self._database.write(alone=False) as connection:
+                    share = shares.claim(connection, self.job_id, self._owner)
+            except IntegrityError:  # this process has been given up for dead
+                raise LeaseLost from None
+            if share is None:
+                return
+            yield images.c.id.between(share.first_id, share.last_id)
 
     def advance(self, connection: Connection, count: int) -> None:
-        self.done += count
-        self._total = max(self._total, self.done)
-        pace = (time.monotonic() - self._since[0]) / (self.done - self._since[1])
-        self.renew(
-            connection,
-            done=self.done,
-            total=self._total,
-            seconds_left=round(pace * (self._total - self.done), 1),
-        )
+        done = jobs.c.done + count
+        total = case((jobs.c.total > done, jobs.c.total), else_=done)
+        now = self._update(connection, done=done, total=total)
+        self.done = now.done
+        pace = (time.monotonic() - self._since[0]) / max(now.done - self._since[1], 1)
+        self._update(connection, seconds_left=round(pace * (now.total - now.done), 1))
+
+    def hand_in(self) -> None:
+        """The leader then waits until the others have finished too, or one of them has died."""
+        with self._database.write(alone=False) as connection:
+            shares.finish(connection, self.job_id, self._owner)
+        while self.leads:
+            with self._database.read() as connection:
+                if not shares.are_all_held(connection, self.job_id):
+                    return
+            self.stop.wait(WAIT_SECONDS)
+            self.pause()
 
     def report(self, done: int, total: int) -> None:
         """For work that keeps its own count. Raises if it should stop."""
         self.pause()
-        with self._database.write() as connection:
-            self.renew(connection, done=done, total=total)
+        with self._database.write(alone=False) as connection:
+            self._update(connection, done=done, total=total)
 
     def finish(
         self, connection: Connection, error: str | None = None, result: object = None
     ) -> None:
-        self.renew(connection, result=result)
+        self._update(connection, result=result)
         queue.end(connection, self.job_id, "failed" if error else "done", error)
 
-    def renew(self, connection: Connection, **columns: Any) -> None:
-        held = update(jobs).where(jobs.c.id == self.job_id, jobs.c.owner == self._owner)
-        if not connection.execute(
-            held, {"lease_until": time.time() + LEASE_SECONDS, **columns}
-        ).rowcount:
+    def _update(self, connection: Connection, **columns: Any) -> AnyRow:
+        held = jobs.c.owner == self._owner if self.leads else jobs.c.state == "running"
+        change = update(jobs).where(jobs.c.id == self.job_id, held)
+        change = change.values(state="running", **columns).returning(jobs.c.done, jobs.c.total)
+        if (row := connection.execute(change).first()) is None:
             raise LeaseLost
-
-
-class Claimant:
-    """A process that takes jobs.
-
-    The system drops its file lock when it dies, which others can see.
-    """
-
-    def __init__(self, database: Database, data: DataFolder) -> None:
-        self.name = f"{secrets.token_hex(8)}@{socket.gethostname()}"
-        self._database, self._data = database, data
-        self._presence = self._lock_of(self.name)
-        self._presence.acquire()
-
-    def claim(self, held: set[int], collection_id: int | None) -> Lease | None:
-        """The oldest job that is free. A collection runs one job of each kind at a time."""
-        with self._database.read() as connection:
-            if self._next(connection, held, collection_id) is None:
-                return None
-        with self._database.write() as connection:
-            if (row := self._next(connection, held, collection_id)) is None:
-                return None
-            taken = {
-                "state": "running",
-                "owner": self.name,
-                "lease_until": time.time() + LEASE_SECONDS,
-            }
-            connection.execute(update(jobs).where(jobs.c.id == row.id), taken)
-        return Lease(self._database, row, self.name)
-
-    def owned(self) -> set[int]:
-        with self._database.read() as connection:
-            return set(
-                connection.scalars(
-                    select(jobs.c.id).where(jobs.c.state == "running", jobs.c.owner == self.name)
-                )
-            )
-
-    def leave(self) -> None:
-        self._presence.release()
-        (self._data.locks / self.name).unlink(missing_ok=True)
-
-    def _next(
-        self, connection: Connection, held: set[int], collection_id: int | None
-    ) -> AnyRow | None:
-        active = connection.execute(
-            select(jobs).where(jobs.c.state.in_(queue.ACTIVE)).order_by(jobs.c.id)
-        ).all()
-        busy = {
-            (row.collection_id, row.kind)
-            for row in active
-            if row.id in held or self._is_held_elsewhere(row)
-        }
-        free = (row for row in active if (row.collection_id, row.kind) not in busy)
-        return next((row for row in free if collection_id in (None, row.collection_id)), None)
-
-    def _is_held_elsewhere(self, row: AnyRow) -> bool:
-        if row.state != "running" or row.owner == self.name or row.lease_until < time.time():
-            return False
-        if row.owner.partition("@")[2] != socket.gethostname():
-            return True
-        try:
-            with self._lock_of(row.owner):
-                (self._data.locks / row.owner).unlink(missing_ok=True)
-                return False
-        except Timeout:
-            return True
-
-    def _lock_of(self, owner: str) -> FileLock:
-        return FileLock(self._data.locks / owner, blocking=False, thread_local=False)
+        return row

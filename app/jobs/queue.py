@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from app.errors import Conflict, NotFound
 from app.storage.database import Database
 from app.storage.revisions import find_collection
-from app.storage.tables import collections, generations, jobs
+from app.storage.tables import collections, generations, jobs, shares
 
 Kind = Literal["index", "reindex", "train"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -128,6 +128,7 @@ def end(connection: Connection, job_id: int, state: State, error: str | None = N
     generation_id = connection.scalar(
         ending.where(jobs.c.id == job_id).returning(jobs.c.generation_id)
     )
+    connection.execute(delete(shares).where(shares.c.job_id == job_id))
     if state != "done":
         connection.execute(delete(generations).where(generations.c.id == generation_id))
 

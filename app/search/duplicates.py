@@ -10,6 +10,7 @@ from app.service import Service
 from app.storage.database import batches
 from app.storage.revisions import Collection
 from index.base import Ids
+from index.errors import Gone
 
 
 class DuplicateGroups(BaseModel):
@@ -44,7 +45,7 @@ def _copies(service: Service, collection: Collection) -> list[list[int]]:
             with service.database.read() as connection:
                 candidates = Ranker(connection, index, backbone).candidates(ids, np.zeros_like(ids))
                 copies += pairs[backbone.are_copies(candidates, rows.reshape(-1, 2))].tolist()
-    except Overtaken:
+    except (Overtaken, Gone):
         return _copies(service, service.collection(collection.id))
     return copies
 

@@ -20,6 +20,7 @@ from app.service import Service
 from app.storage import descriptions
 from app.storage.revisions import Collection, find_collection
 from index.base import Hits, Ids
+from index.errors import Gone
 from models.backbones.base import (
     Backbone,
     Channel,
@@ -143,7 +144,11 @@ def _run(service: Service, request: Search, finish: Callable[[Ranking], T]) -> T
                 pictures = _pictures(service, backbone, request)
             with _timed(seconds, "describe"):
                 asked, described_by = _describe(backbone, pictures, request), backbone.fingerprint
-        with _timed(seconds, "rank"), service.database.read() as connection, suppress(Overtaken):
+        with (
+            _timed(seconds, "rank"),
+            service.database.read() as connection,
+            suppress(Overtaken, Gone),
+        ):
             # Describing takes a while, and the generation may have switched meanwhile.
             collection = find_collection(connection, request.collection)
             if collection.live.fingerprint == described_by:

@@ -1,58 +1,65 @@
-"""Connections, transactions and migrations."""
+"""What the service needs of a database: transactions, locks, a clock and migrations."""
 
-import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
-from filelock import FileLock
-from sqlalchemy import Connection, Row, create_engine, event, inspect, text
+from sqlalchemy import Connection, Engine, Row, Table, inspect, text
+from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import Refusal
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
-
-SQLITE_PRAGMAS = (
-    "busy_timeout = 60000",
-    "journal_mode = WAL",
-    "synchronous = FULL",  # an acknowledged write survives a power cut
-    "foreign_keys = ON",
-    "secure_delete = ON",  # a deleted picture's vectors do not linger in free pages
-    "journal_size_limit = 67108864",
-)
+LockName = Literal["content", "migration"]
 
 
-class Database:
-    def __init__(self, url: Any) -> None:
-        self.engine = create_engine(url, pool_size=16, max_overflow=-1, hide_parameters=True)
-        if self.engine.dialect.name != "sqlite":
-            raise Refusal("INKSEEK_DATABASE_URL must be an sqlite:/// URL.")
-        event.listen(self.engine, "connect", _prepare_sqlite)
-        # SQLite makes waiting writers poll, so those of one process queue here instead.
-        self._writer = threading.Lock()
+class Database(ABC):
+    engine: Engine
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Connection]:
         """A consistent snapshot."""
-        with self.engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN")
-            yield connection
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        with self._writer, self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+    @abstractmethod
+    def write(self, alone: bool = True) -> AbstractContextManager[Connection]:
+        """A transaction that no other write overlaps.
 
-    def migrate(self, lock: Path) -> None:
+        One that locks the rows that it depends on need not be `alone`, and may overlap its likes.
+        """
+
+    @abstractmethod
+    def lock(self, name: LockName) -> AbstractContextManager[object]:
+        """Across processes, and taken before any write that it covers.
+
+        `content` is held from storing an upload until its row commits, and while content is
+        removed.
+        """
+
+    @abstractmethod
+    def now(self, connection: Connection) -> float:
+        """Unix seconds, by the one clock that all of the database's processes share."""
+
+    @abstractmethod
+    def damage(self) -> str | None:
+        """What is wrong with the database's own storage."""
+
+    @abstractmethod
+    def last_id(self, connection: Connection, table: Table) -> int:
+        """The highest id that the table has ever given out, or 0."""
+
+    @abstractmethod
+    def set_last_id(self, connection: Connection, table: Table, last: int) -> None: ...
+
+    def migrate(self) -> None:
         """Bring the schema up to date. Alembic is slow to import, so only if there is need."""
         scripts = Path(str(files("migrations")))
         known = sorted(path.name.partition("_")[0] for path in scripts.glob("versions/[0-9]*.py"))
-        with FileLock(lock):
+        with self.lock("migration"):
             version = self._version()
             if version == known[-1]:
                 return
@@ -73,10 +80,9 @@ class Database:
             return connection.scalar(text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
 
 
-def _prepare_sqlite(connection: Any, _: object) -> None:
-    connection.isolation_level = None  # the driver would begin only at the first write
-    for pragma in SQLITE_PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that takes `ON CONFLICT`."""
+    return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
 
 
 def batches(items: Iterable[T], size: int = 2000) -> Iterator[list[T]]:

@@ -18,7 +18,7 @@ from sqlalchemy import (
     update,
 )
 
-from app.storage.database import AnyRow, batches
+from app.storage.database import AnyRow, batches, upsert
 from app.storage.files import Content
 from app.storage.revisions import Generation, Revision
 from app.storage.tables import PRESENT, Status, channels, descriptions, images
@@ -75,18 +75,17 @@ def lookup(connection: Connection, content: Content, fingerprint: str) -> AnyRow
 
 
 def save(connection: Connection, outcome: Described) -> None:
-    if lookup(connection, outcome.content, outcome.fingerprint):
-        return
     header = outcome.content._asdict() | {
         name: getattr(outcome, name)
         for name in ("fingerprint", "width", "height", "error", "retry")
     }
-    description_id = connection.scalar(insert(descriptions).returning(descriptions.c.id), header)
+    adding = upsert(connection, descriptions).on_conflict_do_nothing()
+    description_id = connection.scalar(adding.returning(descriptions.c.id), header)
     rows = [
         {"description_id": description_id, "name": name, **channel_columns(channel)}
         for name, channel in outcome.description.items()
     ]
-    if rows:
+    if description_id and rows:
         connection.execute(insert(channels), rows)
 
 
@@ -125,7 +124,8 @@ def searchable(
         )
     )
     parameters = {"fingerprint": generation.fingerprint, "ids": ids, "channel": channel}
-    result = connection.execute(query.where(images.c.status == Status.READY), parameters)
+    ready = query.where(images.c.status == Status.READY)
+    result = connection.execute(ready.execution_options(stream_results=ids is None), parameters)
     for rows in result.partitions(500):
         image_ids, _, dtypes, widths, blobs, _ = zip(*rows, strict=True)
         vectors = np.frombuffer(b"".join(blobs), dtypes[0]).reshape(-1, widths[0])

@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from filelock import FileLock
-
 PARTIAL = ".partial"
 BACKBONES = "backbones"
 
@@ -26,6 +24,7 @@ class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.database = root / "inkseek.db"
+        self.on_postgres = root / "on-postgres"
         self.uploads = root / "uploads"
         self.thumbnails = root / "thumbnails"
         self.indexes = root / "indexes"
@@ -44,10 +43,6 @@ class DataFolder:
 
     def index(self, generation_id: int) -> Path:
         return self.indexes / f"{generation_id}.index"
-
-    def content_lock(self) -> FileLock:
-        """Held from storing an upload until its row commits, and while content is removed."""
-        return FileLock(self.locks / "content", poll_interval=0.005)
 
     def store_upload(self, hash_: str, source: BinaryIO) -> None:
         source.seek(0)

@@ -102,7 +102,10 @@ def add_generation(
 
 @contextmanager
 def revise(database: Database, collection_id: int) -> Iterator[Revision]:
-    with database.write() as connection, next_revision(connection, collection_id) as revision:
+    with (
+        database.write(alone=False) as connection,
+        next_revision(connection, collection_id) as revision,
+    ):
         yield revision
 
 

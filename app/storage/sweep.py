@@ -13,7 +13,7 @@ from app.storage.tables import descriptions, images
 def sweep(database: Database, data: DataFolder, hashes: Iterable[str | None]) -> None:
     """Of these contents, drop the bytes, thumbnail and descriptions that nothing shares."""
     for batch in batches({hash_ for hash_ in hashes if hash_}):
-        with data.content_lock():
+        with database.lock("content"):
             with database.write() as connection:
                 users = connection.execute(
                     select(images.c.hash, images.c.uploaded).where(images.c.hash.in_(batch))

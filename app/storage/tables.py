@@ -46,6 +46,10 @@ def _owner(name: str, primary_key: bool = False) -> Column[int]:
     return Column(f"{name}_id", Id, key, nullable=False, primary_key=primary_key)
 
 
+def _holder() -> Column[str]:
+    return Column("owner", Text, ForeignKey("claimants.name", ondelete="SET NULL"))
+
+
 collections = Table(
     "collections",
     schema,
@@ -156,6 +160,14 @@ channels = Table(
     Column("boxes", LargeBinary),  # little-endian float32, four a vector
 )
 
+# The processes that hold jobs. Deleting one sets free all that it held.
+claimants = Table(
+    "claimants",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("lease_until", Float, nullable=False),
+)
+
 jobs = Table(
     "jobs",
     schema,
@@ -170,9 +182,18 @@ jobs = Table(
     Column("total", BigInteger, nullable=False, default=0),
     Column("seconds_left", Float),
     Column("error", Text),
-    Column("owner", Text),
-    Column("lease_until", Float),  # this and the other times are Unix seconds
-    Column("created", Float, nullable=False),
+    _holder(),  # its leader
+    Column("created", Float, nullable=False),  # this and the other times are Unix seconds
     Column("finished", Float),
     sqlite_autoincrement=True,
+)
+
+shares = Table(
+    "shares",
+    schema,
+    _owner("job", primary_key=True),
+    Column("first_id", BigInteger, primary_key=True),  # of images; both ends are included
+    Column("last_id", BigInteger, nullable=False),
+    _holder(),
+    Index(None, "job_id", "owner", "first_id"),
 )

@@ -133,6 +133,12 @@ def upgrade() -> None:
     op.create_index("ix_images_first_id", "images", ["first_id"], unique=False)
     op.create_index("ix_images_hash", "images", ["hash"], unique=False)
     op.create_table(
+        "claimants",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("lease_until", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_claimants"),
+    )
+    op.create_table(
         "jobs",
         sa.Column("id", Id, nullable=False),
         sa.Column("collection_id", Id, nullable=True),
@@ -146,16 +152,33 @@ def upgrade() -> None:
         sa.Column("seconds_left", sa.Float(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("owner", sa.Text(), nullable=True),
-        sa.Column("lease_until", sa.Float(), nullable=True),
         sa.Column("created", sa.Float(), nullable=False),
         sa.Column("finished", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(
             ["collection_id"], ["collections.id"], name="fk_jobs_collection_id", ondelete="CASCADE"
         ),
+        sa.ForeignKeyConstraint(
+            ["owner"], ["claimants.name"], name="fk_jobs_owner", ondelete="SET NULL"
+        ),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
         sqlite_autoincrement=True,
     )
     op.create_index("ix_jobs_state", "jobs", ["state"], unique=False)
+    op.create_table(
+        "shares",
+        sa.Column("job_id", Id, nullable=False),
+        sa.Column("first_id", sa.BigInteger(), nullable=False),
+        sa.Column("last_id", sa.BigInteger(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_shares_job_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner"], ["claimants.name"], name="fk_shares_owner", ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "first_id", name="pk_shares"),
+    )
+    op.create_index("ix_shares_job_id_owner_first_id", "shares", ["job_id", "owner", "first_id"])
     op.create_table(
         "other_files",
         sa.Column("collection_id", Id, nullable=False),

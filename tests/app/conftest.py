@@ -72,14 +72,14 @@ class Library:
 
 
 @pytest.fixture
-def open_library(tmp_path, backbones):
+def open_library(tmp_path, backbones, storage):
     """Each call stands for another process on the same data, with these settings."""
     folder = tmp_path / "pictures"
     folder.mkdir()
     with ExitStack() as stack:
 
         def open_(shelf=backbones, **settings):
-            service = Service(Settings(**{"data": tmp_path / "data", **settings}), shelf)
+            service = Service(Settings(**{"data": tmp_path / "data", **storage, **settings}), shelf)
             return Library(stack.enter_context(service), folder)
 
         yield open_

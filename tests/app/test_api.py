@@ -9,6 +9,8 @@ from PIL import Image
 from benchmarks.processes import until
 from tests.pictures import cartoon_svg, comic, encoded, png, scene
 
+pytestmark = pytest.mark.on("sqlite", "postgres")
+
 IMAGES = "/admin/collections/default/images"
 
 

@@ -15,6 +15,8 @@ from app.search.filters import Filter
 from app.storage.tables import Status
 from tests.pictures import comic, encoded, png, scene, zipped
 
+pytestmark = pytest.mark.on("sqlite", "postgres")
+
 
 def tag(library, name, *tags):
     return annotate_image(

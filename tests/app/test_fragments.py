@@ -11,6 +11,8 @@ from app.search.filters import Filter
 from benchmarks.fragments import cartoon_page, collage, iou
 from tests.pictures import cartoon, encoded, png, zipped
 
+pytestmark = pytest.mark.on("sqlite", "postgres")
+
 BOX = (120, 200, 480, 520)
 PAGES = [cartoon_page(seed) for seed in range(3)]
 CROP = encoded(PAGES[1].crop(BOX).resize((300, 267)), "JPEG")

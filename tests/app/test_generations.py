@@ -5,20 +5,20 @@ import threading
 
 import pytest
 from safetensors.numpy import load_file, save_file
-from sqlalchemy import update
 
 from app.catalog.images import delete_image
 from app.errors import Conflict, Unavailable
 from app.ingest.indexing import adapt_to_installation, request_index, request_reindex, run_reindex
-from app.jobs.leases import Claimant, LeaseLost
+from app.jobs.claimants import Claimant
+from app.jobs.leases import LeaseLost
 from app.jobs.queue import cancel_job, get_job
-from app.jobs.runner import follow
 from app.service import open_backbones
 from app.settings import Settings
 from app.storage import revisions
-from app.storage.tables import jobs
 from models.weights import Places
 from tests.pictures import png
+
+pytestmark = pytest.mark.on("sqlite", "postgres", "pgvector")
 
 
 @pytest.fixture
@@ -61,6 +61,7 @@ def test_the_old_generation_answers_until_the_new_one_has_every_write(
         assert set(library.names(png(7))) == {"new.png", "1.png", "2.png", "3.png", "4.png"}
 
 
+@pytest.mark.on("sqlite", "postgres")
 def test_switching_back_runs_no_model(filled, inferences):
     assert filled.reindex("dinov2").state == filled.reindex("resnet18").state == "done"
     assert inferences == []
@@ -72,9 +73,10 @@ def test_a_cancelled_reindex_leaves_the_old_generation_and_can_write_no_more(fil
     job = request_reindex(service, "default", "dinov2")
     lease = Claimant(service.database, service.data).claim(set(), None)
     assert cancel_job(service.database, job.id).state == "cancelled"
-    run_reindex(service, lease)
     with pytest.raises(LeaseLost):
-        lease.expect(1)
+        run_reindex(service, lease)
+    with pytest.raises(LeaseLost):
+        lease.report(1, 1)
     assert (filled.info.backbone, filled.search(png(1)).matches) == ("resnet18", before)
 
 
@@ -105,27 +107,10 @@ def test_a_search_says_when_the_collection_is_incomplete(library):
     assert not library.search(png(1)).incomplete
 
 
-def test_a_job_is_held_while_its_process_lives_or_its_lease_lasts(filled):
-    service = filled.service
-    job = request_index(service, service.collection("default"))
-    first, second = (Claimant(service.database, service.data) for _ in range(2))
-    assert first.claim(set(), None).job_id == job.id
-    assert second.claim(set(), None) is None
-    first.leave()
-    assert second.claim(set(), None).job_id == job.id
-    with service.database.write() as connection:
-        connection.execute(
-            update(jobs).where(jobs.c.id == job.id).values(owner="abc@another-machine")
-        )
-    assert second.claim(set(), None) is None
-    with service.database.write() as connection:
-        connection.execute(update(jobs).values(lease_until=0))
-    assert follow(service, job.id).state == get_job(service.database, job.id).state == "done"
-
-
 @pytest.mark.parametrize(
     "fate", ["deleted", "damaged", "from another database", "older than the log"]
 )
+@pytest.mark.on("sqlite", "postgres")
 def test_an_untrustworthy_index_file_is_rebuilt_without_a_model(
     filled, open_library, inferences, tmp_path, monkeypatch, fate
 ):
@@ -137,7 +122,9 @@ def test_an_untrustworthy_index_file_is_rebuilt_without_a_model(
         path.write_bytes(path.read_bytes()[:3000] + b"\xff" * 99 + path.read_bytes()[3099:])
     elif fate == "from another database":
         stranger = (
-            open_library(data=tmp_path / "other").create().write({"2.png": png(8), "3.png": png(9)})
+            open_library(data=tmp_path / "other", database_url=None)
+            .create()
+            .write({"2.png": png(8), "3.png": png(9)})
         )
         stranger.index()
         stranger.service.close()
@@ -156,6 +143,7 @@ def test_an_untrustworthy_index_file_is_rebuilt_without_a_model(
     )
 
 
+@pytest.mark.on("sqlite")
 def test_other_weights_describe_everything_again_and_never_mix(
     filled, open_library, tmp_path, backbones
 ):

@@ -15,6 +15,8 @@ from app.search.filters import Filter
 from models.errors import PictureError, QueryError
 from tests.pictures import cartoon, encoded, ink, png, scene
 
+pytestmark = pytest.mark.on("sqlite", "postgres", "pgvector")
+
 SUBJECTS = [
     "cat",
     "dog",

@@ -9,6 +9,8 @@ from app.errors import Refusal
 from app.search.filters import Filter
 from tests.pictures import png
 
+pytestmark = pytest.mark.on("sqlite", "postgres")
+
 CLEAN = 'name,tags,artist,number\ncats/café.png,"cat, ink",Zoë,007\ndog.png,,"Smith, J.",\n'
 SAVED = {
     "clean": CLEAN.encode(),

@@ -14,6 +14,8 @@ from app.errors import Conflict, Refusal
 from app.storage.tables import descriptions, schema
 from tests.pictures import png
 
+pytestmark = pytest.mark.on("sqlite", "postgres")
+
 
 @pytest.fixture
 def sound(library):
@@ -85,7 +87,7 @@ def test_a_backup_is_a_data_folder(sound, open_library, inferences, tmp_path):
     # An index file from after the backup must not be believed.
     shutil.copytree(sound.service.data.indexes, tmp_path / "backup" / "indexes", dirs_exist_ok=True)
     inferences.clear()
-    restored = open_library(data=tmp_path / "backup")
+    restored = open_library(data=tmp_path / "backup", database_url=None)
     assert (restored.search(png(3)).matches, len(inferences)) == (before, 1)
     assert restored.service.data.upload(before[0].image.hash).read_bytes() == png(3)
 
@@ -93,6 +95,11 @@ def test_a_backup_is_a_data_folder(sound, open_library, inferences, tmp_path):
 def test_the_migrations_make_the_tables(library):
     with library.service.database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema) == []
+
+
+@pytest.mark.on("sqlite")
+def test_sqlite_readers_do_not_wait_for_writers(library):
+    with library.service.database.read() as connection:
         assert connection.scalar(text("PRAGMA journal_mode")) == "wal"
 
 

@@ -10,6 +10,8 @@ from app.ingest.uploads import replace_upload
 from app.storage import descriptions
 from tests.pictures import comic, png
 
+pytestmark = pytest.mark.on("sqlite", "postgres", "pgvector")
+
 
 def stored_files(library):
     data = library.service.data

@@ -4,11 +4,14 @@ import io
 
 import numpy as np
 import pytest
+from sqlalchemy import create_engine, inspect
 
-from index import faiss_index, pairs, sieve
+from index import faiss_index, pairs, pgvector, sieve
 from index.base import IdSet
+from index.errors import Gone
 from index.faiss_index import FaissIndex
 from index.files import read_index, write_index
+from index.pgvector import PgvectorIndex
 
 DIMENSION = 64
 
@@ -39,8 +42,30 @@ def reopened(index, path):
     return copy
 
 
-@pytest.fixture(params=["exact", "sieved", "sieved, from a file"])
+IN_MEMORY = ["exact", "sieved", "sieved, from a file"]
+
+
+@pytest.fixture
+def empty_table(pgvector_url):
+    engine = create_engine(pgvector_url)
+    pgvector.install(engine)
+    index = PgvectorIndex(engine, "vectors", DIMENSION)
+    index.clear()
+    yield index
+    engine.dispose()
+
+
+@pytest.fixture(params=[*IN_MEMORY, "pgvector", "pgvector, with a graph"])
 def index(request, monkeypatch, tmp_path):
+    if request.param not in IN_MEMORY:
+        monkeypatch.setattr(pgvector, "FEW_ROWS", 100)
+        monkeypatch.setattr(pgvector, "GRAPH", "m = 16, ef_construction = 32")
+        monkeypatch.setattr(pgvector, "GRAPH_FROM", 5000 if "graph" in request.param else 7000)
+        index = request.getfixturevalue("empty_table")
+        index.put(IDS, VECTORS)
+        index.grow_graph()
+        assert len(inspect(index.engine).get_indexes("vectors")) == ("graph" in request.param)
+        return index
     monkeypatch.setattr(faiss_index, "FEW_ROWS", 100)
     monkeypatch.setattr(faiss_index, "CHUNK", 1000)
     index = FaissIndex(DIMENSION)
@@ -105,6 +130,7 @@ def test_an_id_with_many_vectors_is_one_hit_that_names_its_best(index):
     )
 
 
+@pytest.mark.parametrize("index", IN_MEMORY, indirect=True)
 def test_a_frozen_index_ignores_later_writes_and_forgets_removed_vectors(index):
     index.remove(IDS[:1])
     frozen, file = index.freeze(), io.BytesIO()
@@ -119,11 +145,27 @@ def test_a_frozen_index_ignores_later_writes_and_forgets_removed_vectors(index):
 def test_close_pairs_link_copies(index, monkeypatch, all_pairs_below):
     monkeypatch.setattr(pairs, "ALL_PAIRS_BELOW", all_pairs_below)
     index.put(np.array([2, 5]), VECTORS[[10, 2000]])
-    assert index.close_pairs(0.99).tolist() == [[IDS[10], 2], [IDS[2000], 5]]
+    assert sorted(map(sorted, index.close_pairs(0.99).tolist())) == [[2, IDS[10]], [5, IDS[2000]]]
 
 
-def test_an_empty_index_answers(tmp_path):
-    index = reopened(FaissIndex(DIMENSION), tmp_path / "index")
+def test_changes_to_a_table_show_together_and_a_dropped_one_says_so(empty_table):
+    with empty_table.changing() as draft:
+        draft.put(IDS[:5], VECTORS[:5])
+        draft.set_stamp([3, 4])
+        assert (len(draft), len(empty_table), empty_table.stamp()) == (5, 0, None)
+    assert (len(empty_table), empty_table.stamp()) == (5, [3, 4])
+    empty_table.drop()
+    for ask in (empty_table.mean, lambda: empty_table.search(QUERIES[0], 5)):
+        with pytest.raises(Gone):
+            ask()
+
+
+@pytest.mark.parametrize("engine", ["faiss", "pgvector"])
+def test_an_empty_index_answers(request, tmp_path, engine):
+    if engine == "faiss":
+        index = reopened(FaissIndex(DIMENSION), tmp_path / "index")
+    else:
+        index = request.getfixturevalue("empty_table")
     assert (len(index.search(QUERIES[0], 5)), len(index.close_pairs(0.9)), index.mean().any()) == (
         0,
         0,

@@ -1,18 +1,15 @@
 """Managing collections and their jobs."""
 
-import os
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi import Path as InPath
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.api.context import MAX_ID, Here, Limit, Name
+from app.api.context import MAX_ID, Here, Limit, Name, allowed_folder
 from app.catalog import collections
 from app.catalog.annotations import ONE_LINE
 from app.catalog.collections import CollectionInfo
-from app.errors import Forbidden
 from app.ingest.indexing import request_index, request_reindex
 from app.jobs import queue
 from app.jobs.queue import JobInfo
@@ -75,7 +72,7 @@ def post_collection(body: NewCollection, here: Here) -> CollectionInfo:
     curl -H "Authorization: Bearer $TOKEN" --json '{"name": "posters"}' \\
       localhost:8000/admin/collections
     """
-    folder = _allowed(here, body.folder) if body.folder else None
+    folder = allowed_folder(here, body.folder) if body.folder else None
     collection = collections.create_collection(
         here.service, body.name, body.backbone, folder, body.regions
     )
@@ -91,7 +88,9 @@ def patch_collection(name: Name, body: NewFolder, here: Here) -> CollectionInfo:
     curl -H "Authorization: Bearer $TOKEN" -X PATCH \\
       --json '{"folder": "/mnt/art", "moved": true}' localhost:8000/admin/collections/default
     """
-    collection = collections.set_folder(here.service, name, _allowed(here, body.folder), body.moved)
+    collection = collections.set_folder(
+        here.service, name, allowed_folder(here, body.folder), body.moved
+    )
     request_index(here.service, collection)
     return collections.collection_info(here.service, collection.id)
 
@@ -163,15 +162,3 @@ def post_cancel(job_id: JobId, here: Here) -> JobInfo:
     curl -H "Authorization: Bearer $TOKEN" -X POST localhost:8000/admin/jobs/3/cancel
     """
     return queue.cancel_job(here.service.database, job_id)
-
-
-def _allowed(here: Here, folder: str) -> Path:
-    """Links are resolved first, and the answer never reveals what lies outside the roots."""
-    resolved = Path(os.path.realpath(folder))
-    if not any(
-        resolved.is_relative_to(root.expanduser().resolve()) for root in here.service.settings.roots
-    ):
-        raise Forbidden(
-            "The API indexes only folders under those that the owner names in INKSEEK_ROOTS."
-        )
-    return resolved

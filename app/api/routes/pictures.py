@@ -1,13 +1,12 @@
 """The pictures themselves."""
 
-import os
-from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Annotated, Any, BinaryIO
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse
+from starlette.background import BackgroundTask
 
 from app.api.context import Here, ImageId
 from app.catalog import originals
@@ -49,7 +48,8 @@ def get_picture(image_id: ImageId, here: Here) -> Response:
     if format_.browser_shows:
         return _stream(file, format_.media_type, {})
     with file:
-        return _stream(originals.preview(here.service, file, row.page), "image/jpeg", {})
+        jpeg = originals.preview(here.service, file, row.page)
+    return Response(jpeg, media_type="image/jpeg", headers=CACHE)
 
 
 @router.get("/thumbnail", summary="Show a thumbnail")
@@ -84,11 +84,10 @@ def _open(here: Here, image_id: int) -> tuple[AnyRow, BinaryIO, Format]:
 
 
 def _stream(file: BinaryIO, media_type: str, headers: dict[str, str]) -> Response:
-    def chunks() -> Iterator[bytes]:
-        with file:
-            file.seek(0)
-            while chunk := file.read(2**20):
-                yield chunk
-
-    length = {"Content-Length": str(file.seek(0, os.SEEK_END))}
-    return StreamingResponse(chunks(), media_type=media_type, headers=CACHE | length | headers)
+    """By its descriptor, because its path may lead elsewhere by now. Ranges are honoured."""
+    return FileResponse(
+        f"/dev/fd/{file.fileno()}",
+        headers=CACHE | headers,
+        media_type=media_type,
+        background=BackgroundTask(file.close),
+    )
