@@ -35,8 +35,9 @@ def stream(file: BinaryIO) -> Iterator[Floats]:
             # It would seek after every read, which garbles MP3 and fails on FLAC of unknown length.
             sound.seekable = lambda: False
             resampler = soxr.ResampleStream(sound.samplerate, RATE, 1)
-            frames = 0
-            while len(block := sound.read(BLOCK // sound.channels, "float32", always_2d=True)):
+            frames, step = 0, BLOCK // sound.channels
+            # Asking for more than there is would run into any tag at the end of a FLAC file.
+            while len(block := sound.read(min(step, sound.frames - frames), "float32", True)):
                 if (frames := frames + len(block)) > _most_frames(sound):
                     raise _too_long(sound)
                 yield resampler.resample_chunk(_mono(block))

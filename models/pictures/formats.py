@@ -28,6 +28,7 @@ SVG_START = (
     rb"<(?:\w+:)?svg[\s>]"
 )
 OGG_START = rb"OggS.{24}(?:\x01vorbis|OpusHead)"  # other streams may be video
+MP3 = Format("MP3", "audio/mpeg", (".mp3",), rb"(?!)", medium="audio")  # known by its frames
 FORMATS = (
     Format("JPEG", "image/jpeg", (".jpg", ".jpeg", ".jfif"), rb"\xff\xd8\xff", True),
     Format("PNG", "image/png", (".png",), rb"\x89PNG", True),
@@ -46,7 +47,7 @@ FORMATS = (
     Format("WAV", "audio/wav", (".wav",), rb"(?:RIF[FX]|RF64)....WAVE", medium="audio"),
     Format("FLAC", "audio/flac", (".flac",), rb"fLaC", medium="audio"),
     Format("OGG", "audio/ogg", (".ogg", ".oga", ".opus"), OGG_START, medium="audio"),
-    Format("MP3", "audio/mpeg", (".mp3",), rb"audio/mpeg\Z", medium="audio"),
+    MP3,
 )
 MEDIUM_OF = {extension: each.medium for each in FORMATS for extension in each.extensions}
 PAGE_EXTENSIONS = tuple(
@@ -61,11 +62,11 @@ def identify(file: BinaryIO) -> Format | None:
     head = file.read(HEAD_BYTES)
     if head.startswith(b"PK\x03\x04"):
         head = _declared_type(file)
-    elif starts_with_frames(head):
-        head = b"audio/mpeg"
     elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
         head = head.decode("utf-16", "ignore").encode()
     file.seek(0)
+    if starts_with_frames(head):
+        return MP3
     return next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
 
 
