@@ -118,5 +118,5 @@ def moved(matrix: Matrix, points: Any) -> Points:
     return np.asarray(np.asarray(points) @ matrix[:2, :2].T + matrix[:2, 2])
 
 
-def usual_landmarks(eyes: Eyes) -> Points:
+def usual_landmarks(eyes: Eyes | Points) -> Points:
     return moved(similarity(USUAL[:2], np.reshape(eyes, (2, 2))), USUAL)

@@ -31,7 +31,7 @@ from models.pictures.decoding import Box, Eyes, Picture
 RECIPE = 1
 SIDE = 896  # px; what a face backbone has pictures decoded to, so that a group's faces stay sharp
 MAX_FACES = 32  # the largest of a picture
-MIN_EYES = 6  # px between the eyes; a smaller face has nothing to match
+MIN_EYES = 6  # px between the eyes; a smaller face has nothing to match by
 
 SCANS = (224, 704)  # px; a picture is scanned at the area of a square of each side
 MAX_SCAN = 2048  # px; the longer side of a scan
@@ -54,9 +54,9 @@ def find_faces(detector: Detector, picture: Picture, limit: int = MAX_FACES) -> 
     grey = picture.image.convert("L")
     if picture.eyes:
         return [_given(detector, picture, grey, picture.eyes)]
-    faces = _faces(detector, picture, grey, 0)
+    faces = _faces(detector, picture, grey, 0, limit)
     if not _is_clear(faces):
-        turned = (_faces(detector, picture, grey, turn) for turn in TURNS)
+        turned = (_faces(detector, picture, grey, turn, limit) for turn in TURNS)
         faces = next(filter(_is_clear, turned), faces)
     if not faces:
         raise PictureError(
@@ -65,13 +65,17 @@ def find_faces(detector: Detector, picture: Picture, limit: int = MAX_FACES) -> 
     return sorted(faces, key=lambda face: -_area(face.box))[:limit]
 
 
-def _faces(detector: Detector, picture: Picture, grey: Image.Image, turn: float) -> list[Face]:
+def _faces(
+    detector: Detector, picture: Picture, grey: Image.Image, turn: float, limit: int
+) -> list[Face]:
     faces: list[Face] = []
     for lead in _leads(detector, picture, turn)[: 2 * MAX_FACES]:
         face = _refined(detector, picture, grey, lead)
         if face and _is_new(face, faces):
             faces.append(face)
-    return faces[:MAX_FACES]
+        if len(faces) >= limit and _is_clear(faces):
+            break
+    return faces
 
 
 def _is_clear(faces: Sequence[Face]) -> bool:
@@ -85,11 +89,12 @@ def _leads(detector: Detector, picture: Picture, turn: float) -> list[Points]:
     sides = SCANS[:1] if turn or native < 1.5 * SCANS[0] else (SCANS[0], min(SCANS[1], native))
     votes = np.concatenate([_scan(detector, image, side, turn) for side in sides])
     best = cv2.dnn.NMSBoxes(votes[:, :4].tolist(), votes[:, 14].tolist(), LEAD, 0.3)
-    leads = [
-        moved(to_original(picture), votes[row, 4:14].reshape(5, 2))
-        for row in sorted(best, key=lambda row: -votes[row, 2])
+    leads = [votes[row, 4:14].reshape(5, 2) for row in sorted(best, key=lambda row: -votes[row, 2])]
+    return [
+        moved(to_original(picture), each)
+        for each in leads
+        if np.ptp(each, axis=0).max() >= MIN_EYES
     ]
-    return [each for each in leads if np.ptp(each, axis=0).max() >= MIN_EYES]
 
 
 def _scan(detector: Detector, image: Image.Image, side: float, turn: float) -> NDArray[np.float32]:
@@ -108,7 +113,7 @@ def _scan(detector: Detector, image: Image.Image, side: float, turn: float) -> N
 
 
 def _given(detector: Detector, picture: Picture, grey: Image.Image, eyes: Eyes) -> Face:
-    """The detector has a say only on the nose and the mouth."""
+    """The detector has a say only on which way is up, and on the nose and the mouth."""
     points = np.reshape(eyes, (2, 2))
     start, stop = np.reshape(picture.part, (2, 2)) * (picture.width, picture.height)
     if (points < start).any() or (points > stop).any():
@@ -118,11 +123,13 @@ def _given(detector: Detector, picture: Picture, grey: Image.Image, eyes: Eyes) 
         )
     if math.dist(*points) < MIN_EYES:
         raise PictureError(f"The eyes must be at least {MIN_EYES} pixels apart.")
-    landmarks = usual_landmarks(eyes)
-    seen = _refined(detector, picture, grey, landmarks)
-    if seen is None:
-        return Face(landmarks, 0, _box(picture, landmarks))
-    return Face(np.vstack([points, seen.landmarks[2:]]), seen.score, seen.box)
+    left_first = points[np.argsort(points[:, 0], kind="stable")]
+    for pair in (left_first, left_first[::-1]):
+        seen = _refined(detector, picture, grey, usual_landmarks(pair))
+        if seen and np.linalg.norm(seen.landmarks[:2] - pair, axis=1).max() < math.dist(*pair) / 2:
+            return Face(np.vstack([pair, seen.landmarks[2:]]), seen.score, seen.box)
+    landmarks = usual_landmarks(left_first)
+    return Face(landmarks, 0, _box(picture, landmarks))
 
 
 def _refined(
@@ -146,9 +153,7 @@ def _refined(
         if abs(TILT_GAIN[0] * tilt) < LEVEL:
             break
     landmarks, score, _ = looked(FINE, TILT_GAIN[1])
-    if score < SURE or math.dist(*landmarks[:2]) < MIN_EYES:
-        return None
-    return Face(landmarks, score, _box(picture, landmarks))
+    return Face(landmarks, score, _box(picture, landmarks)) if score >= SURE else None
 
 
 def _looks(
