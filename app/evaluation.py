@@ -46,10 +46,21 @@ class Evaluation(BaseModel):
     top10: float
     cmc: list[float]  # the share of queries with a right match by rank 1, 2, ... up to 100
     ms_per_picture: float  # to index the gallery
+    size_mb: int  # of its weights
     gallery_failed: int
     queries_failed: int  # these count as misses
     queries_unmatched: int  # their label is on no other gallery picture, so they are left out
     answers: Any = Field(exclude=True, repr=False)  # each query's `Asked`, for a report
+
+    @property
+    def remark(self) -> str | None:
+        if not (self.gallery_failed or self.queries_failed or self.queries_unmatched):
+            return None
+        return (
+            f"{self.backbone}: {self.gallery_failed} gallery pictures failed, "
+            f"{self.queries_failed} queries failed and count as misses, and "
+            f"{self.queries_unmatched} had nothing to find and are left out."
+        )
 
 
 @dataclass(frozen=True)
@@ -73,9 +84,7 @@ def evaluate(
     backbones[backbone].load()
     with (
         tempfile.TemporaryDirectory(prefix="inkseek-eval-") as scratch,
-        Service(
-            settings.model_copy(update={"data": Path(scratch), "database_url": None}), backbones
-        ) as service,
+        Service(settings.standalone(Path(scratch)), backbones) as service,
     ):
         collection = create_collection(service, "default", backbone, trial.gallery, trial.regions)
         started = time.perf_counter()
@@ -109,6 +118,7 @@ def evaluate(
         **measures.figures(answers),
         cmc=measures.match_curve(answers, min(len(labels), measures.CURVE_RANKS)),
         ms_per_picture=round(1000 * seconds / len(labels), 1),
+        size_mb=backbones.record(backbone).download_mb,
         gallery_failed=info.failed,
         queries_failed=sum(not each.best for each in answers),
         queries_unmatched=len(outcomes) - len(answers),

@@ -1,8 +1,9 @@
 """Where a model's weights come from: the user's folder if they are there, else their hub."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from models.errors import ModelError
 
@@ -68,6 +69,23 @@ class Weights:
             path.parent.mkdir(parents=True, exist_ok=True)
             download_url_to_file(self.source, str(path), hash_prefix=self.digest)
         return path
+
+
+@dataclass(frozen=True)
+class SavedWeights(Weights):
+    """Those of a trained backbone. They are the same wherever its data folder is moved."""
+
+    path: Path = field(default=Path(), repr=False)
+
+    @classmethod
+    def of(cls, name: str, version: str, path: Path) -> Self:
+        return cls(f"{name}@{version}", "a backup of the data folder", version, path=path)
+
+    def identity(self, places: Places) -> str:
+        return self.digest
+
+    def fetch(self, places: Places) -> Path:
+        return self.path
 
 
 def _remembered_digest(path: Path, cache: Path) -> str:

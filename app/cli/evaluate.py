@@ -1,13 +1,34 @@
 """`inkseek eval`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from app.cli.options import AsJson, MatchKind, Regions
 
 CURVE_RANKS = (1, 2, 3, 5, 10, 20, 50, 100)  # those of the match curve that are printed
+
+
+def _writable(path: Path | None) -> Path | None:
+    """So that a slip in the path is found before the long work, and not after it."""
+    if path and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise BadParameter(f"{path.parent} is not a folder that can be written to.")
+    return path
+
+
+ReportFile = Annotated[
+    Path | None,
+    Option(
+        "--report",
+        metavar="FILE.html",
+        help="Write a report, with charts and pictures, to this file.",
+        dir_okay=False,
+        writable=True,
+        callback=_writable,
+    ),
+]
 
 
 def evaluate(
@@ -20,6 +41,7 @@ def evaluate(
     ] = None,
     match: MatchKind = "subject",
     regions: Regions = None,
+    report: ReportFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure backbones on labelled pictures, leaving your collections alone."""
@@ -43,13 +65,8 @@ def evaluate(
             results.append(evaluation.evaluate(settings, shelf, trial, name, show))
 
     for each in results:
-        if each.gallery_failed or each.queries_failed or each.queries_unmatched:
-            say(
-                f"{each.backbone}: {each.gallery_failed} gallery pictures failed, "
-                f"{each.queries_failed} queries "
-                f"failed and count as misses, and {each.queries_unmatched} had nothing to find "
-                "and are left out."
-            )
+        if each.remark:
+            say(each.remark)
     if as_json:
         print_json(results)
     else:
@@ -70,3 +87,9 @@ def evaluate(
             ("found by rank", *map(str, ranks)),
             ((each.backbone, *(f"{each.cmc[k - 1]:.3f}" for k in ranks)) for each in results),
         )
+    if report:
+        from app.reports.comparison import comparison
+        from app.reports.page import render
+
+        report.write_bytes(render(comparison(settings, shelf, trial, results)))
+        say(f"Report: {report}")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from app.cli.evaluate import ReportFile
 from app.cli.options import AsJson, open_service
 from models.training.options import Activation
 
@@ -26,6 +27,7 @@ def train(
     ] = None,
     epochs: Annotated[int | None, Option("--epochs", help="The most, for a CNN.")] = None,
     side: Annotated[int | None, Option("--side", help="Of a CNN's input, in pixels.")] = None,
+    report: ReportFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a backbone on your own labelled pictures or pairs. Run it again to resume."""
@@ -58,4 +60,7 @@ def train(
         )
     for remark in trained.remarks:
         say(remark)
+    if report:
+        report.write_bytes(Path(trained.report).read_bytes())
+    say(f"Report: {report or trained.report}")
     say(f"Saved {name}. Use it with `inkseek index FOLDER --backbone {name}`.")

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.ingest.folders import open_within
 from app.settings import Settings
+from models.errors import PictureError
 from models.pictures.formats import Medium
 from models.runtimes.base import RuntimeOptions
 from models.training.measures import Labelled
@@ -42,14 +44,21 @@ class Source:
     path: bytes
     labelled: Labelled
 
+    def open(self) -> BinaryIO:
+        try:
+            return open_within(self.folder, self.path)
+        except OSError as error:
+            reason = error.strerror or "it is gone"
+            raise PictureError(f"The file cannot be read: {reason}.") from error
+
 
 @dataclass(frozen=True)
 class Order:
     request: Request
+    folders: Sequence[Path]  # the gallery, then any queries
     sources: Sequence[Source]
     medium: Medium
     settings: Settings
-    database_url: str
     runtime: RuntimeOptions
     scratch: Path
     polite: bool  # whether to give way to other processes
@@ -61,3 +70,6 @@ class Trained(BaseModel):
     backbone: str
     details: dict[str, Any]  # as in its record
     remarks: list[str]
+    seconds: float
+    record: str  # the file
+    report: str  # the file

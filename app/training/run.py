@@ -3,20 +3,15 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from filelock import FileLock, Timeout
-
-from app.errors import Conflict, Refusal
+from app.errors import Refusal
 from app.evaluation import files_of, label_of
 from app.ingest.folders import display_name, list_folder
 from app.service import Service
-from app.storage.revisions import find_generations
-from app.storage.tables import generations
+from app.training import versions
 from app.training.order import Order, Request, Source, Trained
 from app.training.process import carry_out
 from models.backbones.saved import NAME
@@ -26,7 +21,7 @@ from models.training.base import Progress
 from models.training.measures import Labelled
 from models.training.records import check_options
 
-MAX_FILES = 50_000
+MAX_FILES = 20_000
 
 
 def check(backbones: Backbones, request: Request) -> None:
@@ -55,20 +50,23 @@ def train(service: Service, request: Request, progress: Progress, polite: bool =
     check(service.backbones, request)
     folders = [Path(each).resolve() for each in (request.gallery, request.queries) if each]
     medium, sources = _sources(folders)
-    with _alone(service, request.name):
+    with versions.alone(service, request.name):
         order = Order(
             request,
+            folders,
             sources,
             medium,
             service.settings,
-            service.database.engine.url.render_as_string(hide_password=False),
             replace(service.backbones.runtimes.options, bulk=True),
             _scratch(service, request, folders),
             polite,
         )
         trained = carry_out(order, progress)
         shutil.rmtree(order.scratch.parent)
-        trained.remarks += _retire_old_versions(service, trained)
+        trained.remarks += [
+            f"Collection {each!r} keeps the earlier {trained.name} until it is re-indexed."
+            for each in versions.retire_old(service, trained.name)
+        ]
     return trained
 
 
@@ -88,40 +86,15 @@ def _sources(folders: list[Path]) -> tuple[Medium, list[Source]]:
     return medium, sources
 
 
-@contextmanager
-def _alone(service: Service, name: str) -> Iterator[None]:
-    lock = FileLock(service.data.locks / f"train-{name}", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise Conflict(f"{name} is already being trained. Wait, or choose another name.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _scratch(service: Service, request: Request, folders: list[Path]) -> Path:
     """Named after all that was asked, so that no other run's checkpoint is resumed."""
     asked = (
         request.model_dump(exclude={"gallery", "queries"}),
         [sorted(list_folder(folder).files.items()) for folder in folders],
     )
-    home = service.data.root / "training" / "checkpoints" / request.name
+    home = versions.checkpoints(service, request.name)
     scratch = home / hashlib.sha256(repr(asked).encode()).hexdigest()[:16]
     if not scratch.exists():
         shutil.rmtree(home, ignore_errors=True)
         scratch.mkdir(parents=True)
     return scratch
-
-
-def _retire_old_versions(service: Service, trained: Trained) -> list[str]:
-    with service.database.read() as connection:
-        users = find_generations(connection, generations.c.backbone == trained.name)
-    service.backbones.saved.drop_versions(trained.name, {each.version for each in users})
-    behind = {each.collection_id for each in users if each.version != trained.version}
-    return [
-        f"Collection {each.name!r} keeps the earlier {trained.name} until it is re-indexed."
-        for each in service.collections()
-        if each.id in behind
-    ]

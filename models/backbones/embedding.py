@@ -108,14 +108,10 @@ class EmbeddingBackbone:
     def rematch(self, query: Query, population: Population, shortlist: Candidates) -> Vectors:
         wanted, vectors = self._blend(query), shortlist.vectors
         drawn = [example["shape"].vectors[0] for example in query.liked]
-        if query.match == "shape":
-            outlines = _detail(shortlist, "shape", range(len(vectors)))
-            scores = rematch.by_shape(wanted, vectors, np.mean(drawn, axis=0), outlines)
-        else:
-            scores = rematch.by_subject(wanted, vectors, population.mean, population.size)
+        scores = self._score(query, wanted, population, shortlist)
         if len(drawn) == 1 and not (query.text or query.unliked):
             scores = rematch.lift_copies(
-                scores, vectors @ wanted, drawn[0], partial(_detail, shortlist, "shape")
+                scores, vectors @ wanted, drawn[0], partial(detail, shortlist, "shape")
             )
         return scores
 
@@ -123,16 +119,29 @@ class EmbeddingBackbone:
         if len(pairs) == 0:
             return np.zeros(0, bool)
         shapes, tints = (
-            [_detail(candidates, name, rows.tolist()) for rows in pairs.T]
+            [detail(candidates, name, rows.tolist()) for rows in pairs.T]
             for name in ("shape", "colour")
         )
         return np.asarray((overlap(*shapes) >= rematch.COPY_OVERLAP) & same_colours(*tints))
+
+    def _score(
+        self, query: Query, wanted: Vectors, population: Population, shortlist: Candidates
+    ) -> Vectors:
+        vectors = shortlist.vectors
+        if query.match == "subject":
+            return rematch.by_subject(wanted, vectors, population.mean, population.size)
+        drawn = np.mean([example["shape"].vectors[0] for example in query.liked], axis=0)
+        outlines = detail(shortlist, "shape", range(len(vectors)))
+        return rematch.by_shape(wanted, vectors, drawn, outlines)
+
+    def _words(self, text: Description) -> Vectors:
+        return self.transform(text["subject"].vectors[0])
 
     def _blend(self, query: Query) -> Vectors:
         def indexed(example: Description) -> Vectors:
             return self.transform(example["subject"].vectors[0])
 
-        text = indexed(query.text) if query.text else None
+        text = self._words(query.text) if query.text else None
         return rematch.combine([*map(indexed, query.liked)], text, [*map(indexed, query.unliked)])
 
     @cached_property
@@ -148,7 +157,7 @@ class EmbeddingBackbone:
         return tokenizer
 
 
-def _detail(candidates: Candidates, name: str, rows: Sequence[int]) -> NDArray[np.uint8]:
+def detail(candidates: Candidates, name: str, rows: Sequence[int]) -> NDArray[np.uint8]:
     return np.concatenate([channel.vectors for channel in candidates.detail(name, rows)])
 
 

@@ -32,6 +32,7 @@ def _siglip2() -> Record:
         width=768,
         projection=PROJECTION,
         text=Network(POOLED, with_tokenizer, ("SiglipTextModel",), shape=(64,)),
+        **training.ADAPTER,
     )
 
 
@@ -40,7 +41,13 @@ def _dinov2() -> Record:
     weights = Weights("dinov2", "facebook/dinov2-small", *published, companions=("config.json",))
     network = Network(POOLED, weights, ("Dinov2Model",))
     return Record(
-        "dinov2", "Finds pictures that look alike within one style.", "Apache-2.0", 88, network, 384
+        "dinov2",
+        "Finds pictures that look alike within one style.",
+        "Apache-2.0",
+        88,
+        network,
+        384,
+        **training.ADAPTER,
     )
 
 
@@ -66,6 +73,7 @@ _PRETRAINED = (
         47,
         _timm("resnet18.a1_in1k", "80c49dee3da4822c", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
         512,
+        **training.CNN,
     ),
     Record(
         "resnet50",
@@ -74,6 +82,7 @@ _PRETRAINED = (
         102,
         _timm("resnet50.a1_in1k", "773525d5821de224", "767268603ca0cb0bfe326fa87277f19c419566ef"),
         2048,
+        **training.CNN,
     ),
     Record(
         "vgg16",
@@ -82,6 +91,7 @@ _PRETRAINED = (
         553,
         _timm("vgg16.tv_in1k", "57b026918159a6bf", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"),
         4096,
+        **training.CNN,
     ),
     Record(
         "alexnet",
@@ -90,6 +100,7 @@ _PRETRAINED = (
         244,
         _torchvision("alexnet", "alexnet-owt-7be5be79.pth"),
         4096,
+        **training.CNN,
     ),
     Record(
         "googlenet",
@@ -98,6 +109,7 @@ _PRETRAINED = (
         52,
         _torchvision("googlenet", "googlenet-1378be20.pth"),
         1024,
+        **training.CNN,
     ),
 )
 _OTHERS = (*training.RECORDS, *faces.RECORDS, *synthesis.RECORDS, *audio.RECORDS)

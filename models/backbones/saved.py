@@ -22,6 +22,7 @@ Arrays = Mapping[str, NDArray[Any]]
 FORMAT = 1
 NAME = r"[a-z0-9][a-z0-9._-]{0,63}"  # lower case, because some file systems ignore case
 WEIGHTS, RECORD, LATEST = "weights.safetensors", "record.json", "latest"
+REPORT = "report.html"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Saved:
     @property
     def weights(self) -> Path:
         return self.folder / WEIGHTS
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
 
     def arrays(self) -> Arrays:
         return load_file(self.weights)
@@ -65,7 +70,12 @@ class SavedBackbones:
             raise ModelError(f"The record of {name} in {self.root} is damaged.") from error
 
     def save(self, name: str, base: str, arrays: Arrays, details: Mapping[str, Any]) -> Saved:
-        """It appears whole or not at all."""
+        saved = self.store(name, base, arrays, details)
+        self.publish(saved)
+        return saved
+
+    def store(self, name: str, base: str, arrays: Arrays, details: Mapping[str, Any]) -> Saved:
+        """A version that the name does not mean yet. It appears whole or not at all."""
         record = {"format": FORMAT, "name": name, "base": base, "details": details}
         files = {
             WEIGHTS: save({key: np.asarray(each, order="C") for key, each in arrays.items()}),
@@ -73,23 +83,39 @@ class SavedBackbones:
         }
         version = hashlib.sha256(b"".join(files.values())).hexdigest()[:16]
         home = self.root / name
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        home.mkdir(mode=0o700, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home, prefix=".partial-") as scratch:
             (draft := Path(scratch, version)).mkdir()
             for file_name, content in files.items():
                 _write(draft / file_name, content)
-            _write(Path(scratch, LATEST), version.encode())
             if not (home / version).exists():
                 draft.rename(home / version)
-            Path(scratch, LATEST).replace(home / LATEST)
         return Saved(name, version, base, details, home / version)
 
-    def drop_versions(self, name: str, keep: set[str]) -> None:
-        """The latest is always kept."""
+    def publish(self, saved: Saved) -> None:
+        draft = saved.folder.with_name(f".{LATEST}")
+        _write(draft, saved.version.encode())
+        draft.replace(saved.folder.with_name(LATEST))
+
+    def drop_versions(self, name: str, keep: set[str]) -> list[str]:
+        """Gives those that it dropped. The latest is always kept."""
         keep = {*keep, (self.root / name / LATEST).read_text()}
-        for record in self.root.glob(f"{name}/[!.]*/{RECORD}"):
-            if record.parent.name not in keep:
-                shutil.rmtree(record.parent)
+        dropped = [each for each in self._folders(name) if each.name not in keep]
+        for folder in dropped:
+            shutil.rmtree(folder)
+        return [each.name for each in dropped]
+
+    def delete(self, name: str) -> list[str]:
+        """Gives the versions that there were."""
+        versions = [each.name for each in self._folders(name)]
+        (self.root / name / LATEST).unlink()
+        shutil.rmtree(self.root / name)
+        return versions
+
+    def _folders(self, name: str) -> list[Path]:
+        """The versions, and what an interrupted `store` left."""
+        return [each for each in (self.root / name).iterdir() if each.is_dir()]
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from models.errors import ModelError
 from models.runtimes.base import Network, Runtime, RuntimeOptions
 from models.runtimes.turns import Turns
+from models.weights import Weights
 
 
 class Runtimes:
@@ -27,6 +28,14 @@ class Runtimes:
             if network not in self._loaded:
                 self._loaded[network] = self._load(network)
             return self._loaded[network]
+
+    def forget(self, weights: Weights) -> None:
+        """Free the memory and the disk that were taken by weights that are gone."""
+        for network in [*self._loaded]:
+            if network.weights.name == weights.name:
+                self._loaded.pop(network, None)
+        for folder in self.options.places.cache.glob(f"compiled/{weights.name}-*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _load(self, network: Network) -> Runtime:
         if self.options.device != "cpu" and _has_cuda():

@@ -9,7 +9,7 @@ from models.backbones.base import Backbone, Description
 from models.backbones.record import Record
 from models.backbones.saved import Arrays
 from models.backbones.shelf import Backbones
-from models.errors import QueryError
+from models.errors import PictureError, QueryError
 from models.pictures.decoding import Picture
 from models.pictures.formats import Medium
 from models.training.measures import Asked, Labelled
@@ -28,8 +28,17 @@ class Example:
     label: str
     is_query: bool  # whether it is from the second folder, of sketches
     picture: Callable[[int], Picture]  # decodes it at this side, or raises `PictureError`
-    # What this backbone makes of it, from a cache if it has seen it before; or `PictureError`.
-    described: Callable[[Backbone], Description] | None = None
+    # Its description under this fingerprint, from a cache or else from this function.
+    remembered: Callable[[str, Callable[[], Description]], Description] = lambda _, make: make()
+
+    def description(self, backbone: Backbone) -> Description:
+        def describe() -> Description:
+            (outcome,) = backbone.describe([self.picture(backbone.side)], urgent=False)
+            if isinstance(outcome, PictureError):
+                raise outcome
+            return outcome
+
+        return self.remembered(backbone.fingerprint, describe)
 
     @property
     def labelled(self) -> Labelled:
@@ -62,8 +71,7 @@ class Review:
 
     before: Sequence[Asked]
     after: Sequence[Asked]
-    history: Sequence[Epoch] = ()
-    kept: int = 0  # the epoch whose weights were kept, counted from 1
+    history: Sequence[Epoch]
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,12 @@ class Asked:
     query: Labelled
     places: NDArray[np.int64]  # of all the right matches, counted from 1
     best: Sequence[Labelled]
+    wanted: Labelled | None  # the first right match
 
 
 def judge(query: Labelled, ranked: Sequence[Labelled]) -> Asked:
     places = 1 + np.flatnonzero([each.label == query.label for each in ranked])
-    return Asked(query, places, ranked[:SHOWN])
+    return Asked(query, places, ranked[:SHOWN], ranked[places[0] - 1] if len(places) else None)
 
 
 def average_precision(ranks: NDArray[np.int64]) -> float:
@@ -40,6 +41,16 @@ def match_curve(answers: Sequence[Asked], ranks: int = CURVE_RANKS) -> list[floa
     """For each rank from 1, the share of queries that have a right match by then."""
     first = np.array([each.places[0] if len(each.places) else np.inf for each in answers])
     return [round(float((first <= rank).mean()), 4) for rank in range(1, ranks + 1)]
+
+
+def precision_curve(answers: Sequence[Asked], recalls: Sequence[float]) -> list[float]:
+    """The mean, over the queries, of the best precision at each of these recalls or beyond."""
+    total = np.zeros(len(recalls))
+    for places in (each.places for each in answers if len(each.places)):
+        found = np.arange(1, len(places) + 1)
+        best = np.maximum.accumulate((found / places)[::-1])[::-1]
+        total += best[np.searchsorted(found / len(places), np.subtract(recalls, 1e-9))]
+    return [float(each) for each in total / len(answers)]
 
 
 def figures(answers: Sequence[Asked]) -> dict[str, float]:

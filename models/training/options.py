@@ -7,6 +7,7 @@ Activation = Literal["relu", "relu6", "leaky-relu", "elu", "softplus", "sigmoid"
 
 MAX_EPOCHS = 1000
 MIN_SIDE, MAX_SIDE = 32, 224  # px
+MIN_SIDES = {"alexnet": 64}  # where a network shrinks a smaller picture to nothing
 
 
 @dataclass(frozen=True)
