@@ -75,7 +75,7 @@ def upload_until(stop: threading.Event, writer: Server, reader: Server) -> list[
 def failover(scratch: Path, engine: str, pictures: int = 1000, apart: bool = True) -> str:
     """With `apart`, a death shows only when its lease ends, as it does between machines."""
     data, folder = scratch / "data", write_folder(scratch / "pictures", range(pictures))
-    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool, ExitStack() as stack:
         postgres = stack.enter_context(PostgresServer())
         url = postgres.new_database()
         settings = {"database_url": url, "engine": engine}

@@ -43,6 +43,8 @@ def test_a_search_answers_as_the_design_says(api):
         "incomplete": False,
         "pending": 0,
         "next_offset": 1,
+        "labels": [],
+        "query": None,
     }
     expected = {
         "name": "cats/tom.png",

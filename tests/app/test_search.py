@@ -105,7 +105,7 @@ def test_a_match_does_not_depend_on_k_or_the_page(scenes):
 
 
 def test_uploads_one_at_a_time_rank_as_a_folder_does(scenes, open_library, tmp_path):
-    uploaded = open_library(data=tmp_path / "other").create()
+    uploaded = open_library(data=tmp_path / "other", database_url=None, engine="faiss").create()
     for name in reversed(scenes.images()):
         uploaded.upload(name, (scenes.folder / name).read_bytes())
         uploaded.search(like=[1])
