@@ -40,8 +40,8 @@ def index(
         wait_for(service, request_index(service, service.collection(collection)))
         info = collection_info(service, collection)
     print(
-        f"{info.name}: {info.images} images on {info.backbone}, {info.failed} failed, "
-        f"{info.missing} missing."
+        f"{info.name}: {info.images} image{'s' * (info.images != 1)} on {info.backbone}, "
+        f"{info.failed} failed, {info.missing} missing."
     )
     if info.failed:
         say("`inkseek images list --status failed` gives the reasons.")
