@@ -10,18 +10,19 @@ from numpy.typing import NDArray
 
 from models.faces.alignment import Frame
 from models.faces.detector import Pixels
-from models.faces.orientations import Floats, as_bytes, blurred, edges, histograms, normalised
+from models.faces.orientations import Floats, as_bytes, blurred, edges, histograms, move_costs
 
 FRAME = Frame(140, 175, (49.5, 78, 89.5, 78))
 CELL, BINS = 4, 8  # px; a patch starts at every cell
 TAPER = np.array([1, 2, 2, 1], np.float32)  # a patch is 4×4 cells, of which the middle count more
 DENSE = (40, 32, BINS)  # a patch at every cell
 STATIC = (20, 16, BINS)  # every other one, so that they overlap by half
-FLOOR = 0.03
-FARTHEST = 255 * 4  # between two patches, each of unit length
+FLOOR = 0.03  # of the mean bin is added to each, so that blank paper has no direction
+FARTHEST = 2 * 255 + BINS  # between two patches, whose rounded bins each add up to about 255
 
 RADIUS = 2  # cells by which a patch may move
 AGREEMENT = 2.5  # patches; neighbours within about this many choose their move together
+STIFFNESS = 0.003  # distance that a move costs, for each squared cell
 INTEREST_SPACING = 6  # px
 
 Patches = NDArray[np.uint8]
@@ -30,7 +31,8 @@ Patches = NDArray[np.uint8]
 def dense_patches(grey: Pixels) -> Patches:
     cells = histograms(edges(blurred(grey, 1) - blurred(grey, 2)), CELL, BINS)
     sums = np.asarray(cv2.sepFilter2D(cells, -1, TAPER, TAPER, anchor=(0, 0)), np.float32)
-    return as_bytes(normalised(sums[: DENSE[0], : DENSE[1]], FLOOR))
+    patches = sums[: DENSE[0], : DENSE[1]] + FLOOR * sums.mean() + 1e-6
+    return as_bytes(patches / patches.sum(axis=-1, keepdims=True))
 
 
 def static_patches(dense: Patches) -> Patches:
@@ -97,7 +99,8 @@ def _costs(
     near = np.ascontiguousarray(around[:, rows, columns]).reshape(len(photos), *rows.shape, -1)
     wanted = np.repeat(np.ascontiguousarray(patches).view(np.uint64), near.shape[-1], axis=-1)
     gaps = _gaps(near.view(np.uint8), wanted.view(np.uint8)).reshape(*near.shape, BINS)
-    return np.asarray(gaps.astype(np.float32) @ np.full(BINS, 1 / FARTHEST, np.float32))
+    distances = gaps.astype(np.float32) @ np.full(BINS, 1 / FARTHEST, np.float32)
+    return np.asarray(distances + move_costs(radius, STIFFNESS))
 
 
 def _gaps(these: Patches, those: Patches) -> Patches:

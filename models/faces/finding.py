@@ -60,7 +60,7 @@ def find_faces(detector: Detector, picture: Picture, limit: int = MAX_FACES) -> 
         faces = next(filter(_is_clear, turned), faces)
     if not faces:
         raise PictureError(
-            "No face was found in the picture. If it shows one, search with its eyes' positions."
+            "The detector found no face in the picture. A query may give the eyes' positions."
         )
     return sorted(faces, key=lambda face: -_area(face.box))[:limit]
 

@@ -32,8 +32,8 @@ class Static(FaceBackbone):
         return levelled(vectors, dogogh.BINS)
 
     def aim(self, query: Query, population: Population) -> Vectors:
-        # With half the usual centring, inner products follow L1 distances most closely.
-        return super().aim(query, replace(population, mean=population.mean / 2))
+        # Uncentred, inner products follow L1 distances most closely.
+        return super().aim(query, replace(population, mean=np.zeros_like(population.mean)))
 
     def scores(
         self, example: Description, population: Population, shortlist: Candidates

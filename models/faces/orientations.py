@@ -67,6 +67,12 @@ def levelled(vectors: NDArray[Any], bins: int) -> Floats:
     return unit((cells @ (np.eye(bins, dtype=np.float32) - 1 / bins)).reshape(vectors.shape))
 
 
+def move_costs(reach: int, stiffness: float) -> Floats:
+    """For each move of up to `reach` cells down and across, row by row."""
+    steps = np.arange(-reach, reach + 1, dtype=np.float32) ** 2
+    return np.asarray(stiffness * np.add.outer(steps, steps).ravel(), np.float32)
+
+
 def as_bytes(shares: Floats) -> NDArray[np.uint8]:
     return np.asarray(np.rint(255 * shares), np.uint8)
 

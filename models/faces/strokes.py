@@ -12,9 +12,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from models.faces.alignment import Frame
 from models.faces.detector import Pixels
-from models.faces.orientations import Floats, blurred, edges, histograms, normalised, valleys
+from models.faces.orientations import (
+    Floats,
+    blurred,
+    edges,
+    histograms,
+    move_costs,
+    normalised,
+    valleys,
+)
 
-FRAME = Frame(160, 192, (59.5, 84, 99.5, 84))
+FRAME = Frame(160, 192, (59.5, 84, 99.5, 84), lower_weight=0.7)
 CELL, BINS = 2, 8  # px; a query is described at every cell
 STRIDE = 4  # cells between the places at which a stored face is
 EDGE_SIGMA, VALLEY_SIGMAS = 0.7, (0.9, 1.7)  # px
@@ -68,8 +76,7 @@ def elastic_scores(sketch: Floats, photos: Floats, reach: int = REACH) -> Floats
     drawn = _part_lengths(np.einsum("rchm,rchm->rcm", moves, moves))
     shown = _part_lengths(np.einsum("nrch,nrch->rcn", photos, photos))
     cosines = _part_products(photos, moves) / drawn[:, None] / shown[..., None]
-    steps = np.arange(-reach, reach + 1, dtype=np.float32) ** 2
-    best = (cosines - STIFFNESS * np.add.outer(steps, steps).ravel()).max(axis=2)
+    best = (cosines - move_costs(reach, STIFFNESS)).max(axis=2)
     # Where the artist drew more, there is more to go by.
     weights = drawn[:, drawn.shape[1] // 2] ** 2
     return np.asarray(np.minimum(np.average(best, axis=0, weights=weights), 1), np.float32)

@@ -1,0 +1,105 @@
+"""Face sketch to photo: rank-1, sturdiness, strangers, and 100,000 faces.
+
+python -m benchmarks.faces SETS WORK [ranking] [strangers] [detection] [shortlist] [speed]
+
+WORK keeps the edited sketches, the strangers and the large collections (5 GB) between runs.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from app.evaluation import Trial, evaluate
+from app.service import open_backbones
+from app.settings import Settings
+from benchmarks import faces_scale
+from benchmarks.faces_edits import EDITS
+from benchmarks.faces_sets import FACELESS, STRANGERS, FaceSets
+from benchmarks.report import table
+from models.backbones.shelf import Backbones
+from models.errors import PictureError
+from models.faces.records import RECORDS
+from models.training.measures import Asked, match_curve
+
+NAMES = [record.name for record in RECORDS]
+HELD_OUT = ("cuhk-test", "fs2k-last")
+RANKS = (1, 2, 5, 10, 20, 50)
+
+
+@cache
+def shelf() -> Backbones:
+    """The backbones share each pass of the detector, which is most of their work."""
+    backbones, seen = open_backbones(Settings()), {}
+    detect = backbones[NAMES[0]].detector.votes
+
+    def votes(rgb: np.ndarray) -> np.ndarray:
+        if (key := (rgb.shape, hash(rgb.tobytes()))) not in seen:
+            seen[key] = detect(rgb)
+        return seen[key].copy()
+
+    for name in NAMES:
+        backbones[name].detector.votes = votes
+    return backbones
+
+
+def asked(name: str, gallery: Path, queries: Path) -> Sequence[Asked]:
+    return evaluate(Settings(), shelf(), Trial(gallery, queries), name, lambda *_: None).answers
+
+
+def curve(answers: Iterable[Asked], folders: Sequence[str]) -> list[float]:
+    return match_curve([each for each in answers if each.query.name.startswith(tuple(folders))])
+
+
+def rank_one(answers: dict[str, Sequence[Asked]], folders: Sequence[str]) -> None:
+    table(
+        ("Queries", *answers),
+        ((each, *(curve(one, [f"{each}/"])[0] for one in answers.values())) for each in folders),
+    )
+
+
+def ranking(sets: FaceSets) -> None:
+    folders = [*sets.sketches, *(f"{name}-{edit}" for edit in EDITS for name in HELD_OUT)]
+    answers = {name: asked(name, sets.gallery(), sets.queries(folders)) for name in NAMES}
+    rank_one(answers, folders)
+    curves = {name: curve(answers[name], ["fs2k-last/"]) for name in NAMES}
+    table(
+        ("fs2k-last, found by rank", *map(str, RANKS)),
+        ((name, *(each[rank - 1] for rank in RANKS)) for name, each in curves.items()),
+    )
+
+
+def strangers(sets: FaceSets) -> None:
+    gallery, queries = sets.gallery(STRANGERS), sets.queries(HELD_OUT)
+    rank_one({name: asked(name, gallery, queries) for name in NAMES}, HELD_OUT)
+
+
+def detection(sets: FaceSets) -> None:
+    def row(title: str, paths: Sequence[Path]) -> tuple[str, int, int]:
+        outcomes = (shelf()["face"].describe_query([sets.picture(path)])[0] for path in paths)
+        return title, len(paths), sum(not isinstance(each, PictureError) for each in outcomes)
+
+    kinds = {
+        "photos of faces": sets.gallery().glob("*/*/*"),
+        "sketches of faces": sets.queries(list(sets.sketches)).glob("*/*/*"),
+        **{folder: sets.root.glob(f"{folder}/*/*") for folder in FACELESS},
+    }
+    table(
+        ("Pictures", "Count", "With a face"),
+        (row(title, sorted(paths)) for title, paths in kinds.items()),
+    )
+
+
+PARTS = {
+    "ranking": ranking,
+    "strangers": strangers,
+    "detection": detection,
+    "shortlist": lambda sets: faces_scale.shortlist(sets, NAMES, HELD_OUT),
+    "speed": lambda sets: faces_scale.speed(sets, NAMES, HELD_OUT),
+}
+
+if __name__ == "__main__":
+    for part in sys.argv[3:] or PARTS:
+        PARTS[part](FaceSets(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()))
