@@ -25,7 +25,9 @@ class Aligner:
     """A query, made ready to be aligned with many recordings."""
 
     def __init__(self, chroma: Floats) -> None:
-        self._levels = [_middle(_passages(recounted(chroma, level))) for level in LEVELS]
+        # Beats are paired, and the other recording's pairs may start on either of ours.
+        counts = [chroma, chroma[1:], *(recounted(chroma, level) for level in LEVELS[1:])]
+        self._levels = [_middle(_passages(each)) for each in counts]
         probes = np.array(
             [each[np.linspace(0, len(each) - 1, PROBES).astype(int)] for each in self._levels]
         )
@@ -35,10 +37,10 @@ class Aligner:
     def score(self, chroma: Floats) -> float:
         """From 0 to 1: the best local alignment, as a share of the most there could be."""
         theirs = _passages(chroma).reshape(-1, 12 * PAIRS)
-        fits = (theirs @ self._probes.T).max(axis=0).reshape(12, len(LEVELS), PROBES).mean(axis=2)
+        fits = (theirs @ self._probes.T).max(axis=0).reshape(12, -1, PROBES).mean(axis=2)
         # Some levels fit anything well, so a key counts by how far it stands out at its level.
         misfits = (1 - fits) / (1 + 1e-6 - fits.mean(axis=0))
-        key, level = divmod(int(misfits.argmin()), len(LEVELS))
+        key, level = divmod(int(misfits.argmin()), len(self._levels))
         ours = np.roll(self._levels[level], key, axis=1).reshape(-1, 12 * PAIRS)
         cosines = ours @ theirs.T
         gained = _best_path(np.where(_mutually_near(cosines), cosines, np.float32(-GAP)))

@@ -1,14 +1,13 @@
 """A sound file as a stream of mono samples at one rate."""
 
-import io
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from models.audio.mpeg import skip_tags
+from models.audio.parts import Part, parts_of
 from models.errors import PictureError, SetupError
 
 Floats = NDArray[np.float32]
@@ -20,56 +19,83 @@ MAX_SAMPLES = 2**30  # of all channels; 30 minutes of stereo at 192 kHz is withi
 BLOCK = 2**17  # samples read at a time
 
 
-def stream(file: BinaryIO) -> Iterator[Floats]:
+def stream(file: BinaryIO, format_name: str) -> Iterator[Floats]:
     try:
         import soundfile
         import soxr
     except ImportError:
         raise SetupError("Reading audio needs the audio extra: pip install '.[audio]'.") from None
 
-    untagged = _Untagged(file)
-    try:
-        _check_length(soundfile, untagged)
-        untagged.seek(0)
-        with soundfile.SoundFile(untagged) as sound:
-            # It would seek after every read, which garbles MP3 and fails on FLAC of unknown length.
-            sound.seekable = lambda: False
+    parts, claimed, heard = [], _Allowance(), _Allowance()
+    for part in parts_of(file, format_name):
+        with _opened(soundfile, part) as sound:
+            claimed.spend(sound, _length(soundfile, sound, claimed.frames_left(sound)))
+        parts.append(part)
+    for part in parts:
+        with _opened(soundfile, part) as sound:
             resampler = soxr.ResampleStream(sound.samplerate, RATE, 1)
-            frames, step = 0, BLOCK // sound.channels
-            # Asking for more than there is would run into any tag at the end of a FLAC file.
-            while len(block := sound.read(min(step, sound.frames - frames), "float32", True)):
-                if (frames := frames + len(block)) > _most_frames(sound):
-                    raise _too_long(sound)
+            for block in _blocks(sound):
+                heard.spend(sound, len(block))
                 yield resampler.resample_chunk(_mono(block))
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+class _Allowance:
+    """What is left of the limits on a recording's length."""
+
+    def __init__(self) -> None:
+        self._seconds, self._samples = 60.0 * MAX_MINUTES, MAX_SAMPLES
+
+    def frames_left(self, sound: Any) -> int:
+        return int(min(round(self._seconds * sound.samplerate), self._samples // sound.channels))
+
+    def spend(self, sound: Any, frames: int) -> None:
+        if frames > self.frames_left(sound):
+            minutes = min(MAX_MINUTES, MAX_SAMPLES / sound.channels / sound.samplerate / 60)
+            why = "" if minutes == MAX_MINUTES else " at its rate and number of channels"
+            raise PictureError(
+                f"The recording is too long: the limit is {minutes:.3g} minutes{why}. Split it."
+            )
+        self._seconds -= frames / sound.samplerate
+        self._samples -= frames * sound.channels
+
+
+@contextmanager
+def _opened(soundfile: Any, part: Part) -> Iterator[Any]:
+    part.seek(0)
+    try:
+        with soundfile.SoundFile(part) as sound:
+            if sound.samplerate < MIN_RATE:
+                raise PictureError(f"The recording's rate of {sound.samplerate} Hz is too low.")
+            yield sound
     except soundfile.LibsndfileError as error:
         raise ValueError(error.error_string.removeprefix("Error : ").rstrip(".")) from error
     finally:
-        if untagged.failure:
-            raise untagged.failure
+        if part.failure:
+            raise part.failure
 
 
-def _check_length(soundfile: Any, file: "_Untagged") -> None:
-    """A header may overstate the length or omit it, so look for sound beyond the limit."""
-    with soundfile.SoundFile(file) as sound:
-        if sound.samplerate < MIN_RATE:
-            raise PictureError(f"The recording's rate of {sound.samplerate} Hz is too low.")
-        if sound.frames > (most := _most_frames(sound)):
-            with suppress(soundfile.LibsndfileError):
-                if sound.seek(most) == most and len(sound.read(1)):
-                    raise _too_long(sound)
+def _length(soundfile: Any, sound: Any, most: int) -> int:
+    """A header may overstate it or omit it, so one past `most` is believed only if sound is there.
+
+    0 stands for unknown.
+    """
+    if sound.frames <= most:
+        return int(sound.frames)
+    with suppress(soundfile.LibsndfileError):
+        if sound.seek(most) == most:
+            return most + len(sound.read(1))
+    return 0
 
 
-def _most_frames(sound: Any) -> int:
-    return int(min(60 * MAX_MINUTES * sound.samplerate, MAX_SAMPLES // sound.channels))
-
-
-def _too_long(sound: Any) -> PictureError:
-    minutes = _most_frames(sound) / sound.samplerate / 60
-    why = "" if minutes == MAX_MINUTES else " at its rate and number of channels"
-    return PictureError(
-        f"The recording is too long: the limit is {minutes:.3g} minutes{why}. Split it."
-    )
+def _blocks(sound: Any) -> Iterator[Floats]:
+    """[frames, channels]"""
+    # It would seek after every read, which garbles MP3 and fails on FLAC of unknown length.
+    sound.seekable = lambda: False
+    left = sound.frames  # asking for more would run into any tag at the end of a FLAC file
+    while len(block := sound.read(min(BLOCK // sound.channels, left), "float32", True)):
+        left -= len(block)
+        yield block
 
 
 def _mono(block: Floats) -> Floats:
@@ -80,25 +106,3 @@ def _mono(block: Floats) -> Floats:
     # Channels in opposite phase cancel out.
     cancels = mix @ mix < 0.01 * np.vdot(block, block) / channels**2
     return np.ascontiguousarray(block[:, block.std(axis=0).argmax()]) if cancels else mix
-
-
-class _Untagged:
-    """The file from after its ID3 tags, whose padding can hide the format from libsndfile."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._start = file, skip_tags(file)
-        self.failure: OSError | None = None  # an exception cannot pass through the C library
-
-    def read(self, size: int) -> bytes:
-        try:
-            return self._file.read(size)
-        except OSError as error:
-            self.failure = error
-            return b""
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> None:
-        with suppress(OSError, ValueError, OverflowError):  # the library checks where it landed
-            self._file.seek(offset + self._start * (whence == io.SEEK_SET), whence)
-
-    def tell(self) -> int:
-        return self._file.tell() - self._start

@@ -40,7 +40,8 @@ WHOLE: Box = (0, 0, 1, 1)
 # By the medium that is wanted.
 UNKNOWN = {
     "picture": "The file is not a picture in a format that Inkseek reads.",
-    "audio": "The file is not audio in a format that Inkseek reads: WAV, FLAC, OGG or MP3.",
+    "audio": "The file is not audio in a format that Inkseek reads: "
+    "WAV, FLAC, OGG (Vorbis or Opus) or MP3.",
 }
 MISPLACED = {
     "picture": "The file is audio ({}), but this backbone takes pictures. "
@@ -104,7 +105,7 @@ def decode(
         raise PictureError(MISPLACED[medium].format(format_.name))
     try:
         if format_.medium == "audio":
-            return _decode_audio(file, box)
+            return _decode_audio(file, format_, box)
         if format_.name == "CBZ":
             file, page = comic_page(file, page), 0
             if (inner := identify(file)) is None or inner.name == "CBZ" or inner.medium == "audio":
@@ -211,14 +212,14 @@ def _decode(source: _Source, box: Box | None) -> Picture:
     return Picture(image, closeup, *source.size, part)
 
 
-def _decode_audio(file: BinaryIO, box: Box | None) -> Picture:
+def _decode_audio(file: BinaryIO, format_: Format, box: Box | None) -> Picture:
     from models.audio.chroma import listen
     from models.audio.drawing import draw_chroma
     from models.audio.sound import stream
 
     if box:
         raise PictureError("A recording takes no box. Search with a clip of it instead.")
-    recording = listen(stream(file))
+    recording = listen(stream(file, format_.name))
     image = draw_chroma(recording.chroma)
     return Picture(image, image, *image.size, recording=recording)
 

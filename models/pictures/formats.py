@@ -5,7 +5,7 @@ import zipfile
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
-from models.audio.mpeg import skip_tags, starts_with_frames
+from models.audio.mpeg import is_mp3, skip_tags
 
 Medium = Literal["picture", "audio"]
 
@@ -65,9 +65,8 @@ def identify(file: BinaryIO) -> Format | None:
     elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
         head = head.decode("utf-16", "ignore").encode()
     file.seek(0)
-    if starts_with_frames(head):
-        return MP3
-    return next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
+    signed = (each for each in FORMATS if re.match(each.signature, head, re.DOTALL))
+    return next(signed, None) or (MP3 if is_mp3(head) else None)
 
 
 def comic_pages(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:

@@ -6,8 +6,11 @@ from PIL import Image
 
 from app.errors import Refusal
 from app.search.duplicates import duplicate_groups
+from app.training.order import Request
+from app.training.run import train
+from models.errors import PictureError
 from tests import pictures
-from tests.songs import RATE, REEDY, encoded, play, tune
+from tests.songs import MELLOW, RATE, REEDY, encoded, play, tune
 
 PNG = pictures.encoded(Image.effect_noise((300, 300), 60))
 SONGS = {f"{seed}/first.wav": encoded(play(tune(seed))) for seed in range(6)}
@@ -70,6 +73,23 @@ def test_a_song_collection_ignores_pictures_and_reports_bad_recordings(songs):
     assert "not audio" in images["bad.mp3"].error
     with pytest.raises(Refusal):
         songs.reindex("resnet18")
+
+
+def test_a_cnn_learns_songs_and_finds_them_in_another_key(open_library):
+    versions = {
+        f"{seed}/{key}.wav": encoded(play(tune(seed), key, 170 + 5 * key, timbre))
+        for seed in range(3)
+        for key, timbre in ((0, MELLOW), (2, REEDY), (-3, REEDY), (5, MELLOW))
+    }
+    library = open_library(shelf=None).write({**versions, "0/art.png": PNG})
+    request = Request(gallery=str(library.folder), backbone="reduced-cnn", name="tunes", epochs=3)
+    assert train(library.service, request, lambda *_: None).details["examples"] == len(versions)
+    library.create("tunes").index()
+    assert set(library.images()) == set(versions)
+    for seed in range(3):
+        assert library.names(encoded(play(tune(seed), key=-1)))[0].startswith(f"{seed}/")
+    with pytest.raises(PictureError, match="takes audio"):
+        library.search(PNG)
 
 
 def test_songs_through_the_api(api):

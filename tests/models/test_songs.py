@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from models.audio import fourier, sound
+from models.audio import fourier, mpeg, parts, sound
 from models.audio.alignment import Aligner
 from models.backbones.views import network_view
 from models.errors import PictureError, SetupError
@@ -72,6 +72,59 @@ def test_tags_and_cover_art_change_nothing(format):
     assert np.array_equal(chroma_of(tagged), chroma_of(bare))
 
 
+def without_length(mp3):
+    """As an encoder writes to a pipe: with no Xing frame."""
+    return mp3[mpeg.frame_of(mp3).length :]
+
+
+def joined(format, rates):
+    halves = zip(np.split(NOTES, 2), rates, strict=True)
+    return [encoded(play(notes, rate=rate), format, rate=rate) for notes, rate in halves]
+
+
+def holed(content):
+    half = len(content) // 2
+    return content[:half] + bytes(3000) + content[half:]
+
+
+def loud_opening(channels, rate):
+    """Its first frame is its largest, from which a decoder guesses too short a length."""
+    samples = play(NOTES, rate=rate)
+    samples[: rate // 10] = np.random.default_rng(0).normal(0, 0.2, rate // 10)
+    return without_length(encoded(np.outer(samples, [1] * channels), "MP3", rate=rate))
+
+
+UNTIDY = {
+    "piped MP3": lambda: loud_opening(2, 44_100),
+    "piped mono MP3": lambda: loud_opening(1, 32_000),
+    "piped MPEG-2": lambda: loud_opening(2, 22_050),
+    "piped mono MPEG-2": lambda: loud_opening(1, 16_000),
+    "MP3 cut from a stream": lambda: without_length(encoded(SAMPLES, "MP3"))[50:],
+    "MP3 after zeros": lambda: bytes(3000) + encoded(SAMPLES, "MP3"),
+    "MP3 with a hole": lambda: holed(encoded(SAMPLES, "MP3")),
+    "joined MP3": lambda: id3(PNG).join(joined("MP3", (RATE, RATE))),
+    "joined MP3 of two rates": lambda: b"".join(joined("MP3", (RATE, 16_000))),
+    "chained OGG": lambda: b"".join(joined("OGG", (RATE, 16_000))),
+    "unclosed WAV": lambda: encoded(SAMPLES)[:40] + bytes(4) + encoded(SAMPLES)[44:],
+}
+
+
+@pytest.mark.parametrize("make", UNTIDY.values(), ids=UNTIDY)
+def test_an_untidy_file_is_heard_whole(make):
+    recording = decode(io.BytesIO(make())).recording
+    assert recording.seconds == pytest.approx(len(SAMPLES) / RATE, abs=0.6)
+    assert Aligner(recording.chroma).score(chroma_of(encoded(SAMPLES))) > 0.7
+
+
+def test_a_file_in_shreds_is_refused():
+    frames = without_length(encoded(SAMPLES, "MP3", bitrate_mode="CONSTANT", compression_level=0.9))
+    shred = frames[: 5 * mpeg.frame_of(frames).length] + bytes(100)
+    with pytest.raises(PictureError, match=r"damaged.*pieces"):
+        chroma_of(shred * (parts.MAX_PARTS + 1))
+    with pytest.raises(PictureError, match=r"damaged.*not sound"):
+        chroma_of(frames + b"\xff\xfb\x9c" * 2 * parts.MAX_SYNCS)
+
+
 def test_other_files_are_not_taken_for_audio():
     rng = np.random.default_rng(0)
     others = [
@@ -114,6 +167,11 @@ def test_alignment_finds_the_key_and_the_metrical_level(level):
     assert aligner.score(song) > 1.5 * aligner.score(other)
 
 
+def test_a_beat_more_at_the_start_does_not_spoil_the_alignment():
+    chroma = chroma_of(encoded(SAMPLES))
+    assert min(Aligner(chroma[1:]).score(chroma), Aligner(chroma).score(chroma[1:])) > 0.9
+
+
 @pytest.mark.parametrize(
     "notes", [tune(3, 17), tune(3, 8).repeat(12, axis=0), [np.array([69])] * 30]
 )
@@ -129,6 +187,15 @@ def test_a_network_sees_the_fourier_picture():
     ]
     assert views[0].shape == (fourier.SIDE, fourier.SIDE, 3)
     assert np.abs(views[0] - views[1]).mean() < 0.5 * np.abs(views[0] - views[2]).mean()
+
+
+def test_training_sees_varied_excerpts_that_follow_the_seed():
+    song = decode(io.BytesIO(encoded(play(tune(1, 160)))))
+    rng = np.random.default_rng(0)
+    views = [fourier.training_view(song.recording, rng) for _ in range(12)]
+    assert len({each.tobytes() for each in views}) == len(views)
+    assert {(each.size, each.mode) for each in views} == {(network_view(song).size, "RGB")}
+    assert fourier.training_view(song.recording, np.random.default_rng(0)) == views[0]
 
 
 def comic_of(page):
@@ -169,6 +236,7 @@ def test_length_is_judged_by_the_sound_and_not_by_the_header(monkeypatch):
     monkeypatch.setattr(sound, "MAX_MINUTES", 0.2)
     monkeypatch.setattr(sound, "_mono", lambda block: pytest.fail("It was decoded."))
     honest = [encoded(SAMPLES, format) for format in ("WAV", "FLAC", "OGG", "MP3")]
+    honest += [b"".join(joined(format, (RATE, 16_000))) for format in ("OGG", "MP3")]
     for content in (*honest, flac_claiming(SAMPLES, 0), flac_claiming(SAMPLES, 2**32 - 1)):
         with pytest.raises(PictureError, match=r"limit is 0\.2 minutes"):
             chroma_of(content)
