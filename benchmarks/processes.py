@@ -20,7 +20,7 @@ INKSEEK = str(Path(sys.executable).with_name("inkseek"))
 
 def environment(data: Path, settings: Mapping[str, object] | None = None) -> dict[str, str]:
     """Of the caller's own settings, only where the models are is passed on."""
-    kept = ("INKSEEK_CACHE", "INKSEEK_WEIGHTS")
+    kept = ("INKSEEK_CACHE", "INKSEEK_WEIGHTS", "INKSEEK_FACE_DETECTOR")
     inherited = {
         name: value
         for name, value in os.environ.items()

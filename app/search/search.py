@@ -214,7 +214,8 @@ def query_picture(
     picture = decode(file, service.settings.max_pixels, box, backbone.side, medium=backbone.medium)
     if picture.is_blank:
         raise Refusal(
-            f"The {'box' if box else 'picture'} is blank: it has one colour, and nothing drawn."
+            f"The {'box' if box else 'picture'} is blank: it has one colour, and no face, "
+            "drawing or other subject."
         )
     return replace(picture, eyes=eyes)
 
