@@ -10,7 +10,8 @@ from fastapi.staticfiles import StaticFiles
 WEB = Path(__file__).parents[1] / "web"
 POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self' blob: data:; "
-    "font-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; style-src 'self'"
+    "media-src 'self' blob:; font-src 'self'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'; style-src 'self'"
 )
 
 

@@ -4,6 +4,8 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 
 export const baseName = (image) => image.name.slice(image.name.lastIndexOf("/") + 1);
 
+export const folderOf = (image) => image.name.slice(0, Math.max(image.name.lastIndexOf("/"), 0));
+
 export const withPage = (name, image) => (image.page ? `${name}, page ${image.page}` : name);
 
 export const commaList = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);

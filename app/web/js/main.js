@@ -33,7 +33,9 @@ function render() {
   if (store.collection && $("collection").value !== store.collection.name) {
     $("collection").value = store.collection.name;
   }
+  for (const word of document.querySelectorAll("[data-noun]")) setText(word, store.noun);
   if (view !== "search") $("detail").close();
+  if (view !== "search" || !store.holdsAudio) $("recording-player").pause();
   if (view === "signin") setText($("signin-reason"), signInReason());
   if (view === "search") showSearch();
   if (view === "manage") showManage();

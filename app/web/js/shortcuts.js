@@ -1,7 +1,8 @@
 // A control names its own keys in `data-key`, and they work whenever it can be seen.
 
+/** Whether the focused control has its own use for keys. */
 export const isTyping = ({ target }) =>
-  target.matches?.("select, input:not([type=radio], [type=checkbox])");
+  target.matches?.("audio, select, input:not([type=radio], [type=checkbox])");
 
 export function setUpShortcuts() {
   document.addEventListener("keydown", (event) => {

@@ -28,6 +28,17 @@ export const store = {
   get backbone() {
     return this.backbones.find(({ name }) => name === this.collection?.backbone);
   },
+  get holdsAudio() {
+    return this.backbone?.media === "audio";
+  },
+  /** What one of the collection's files is called. */
+  get noun() {
+    return this.holdsAudio ? "recording" : "picture";
+  },
+  /** Whether the backbone can be asked with this, such as "text" or "eyes". */
+  takes(kind) {
+    return Boolean(this.backbone?.queries.includes(kind));
+  },
 };
 
 export const isActive = (job) => job.state === "queued" || job.state === "running";

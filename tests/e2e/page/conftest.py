@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from benchmarks.page import chromium
 from benchmarks.processes import Server
 from tests.e2e.page.visitor import Visitor
+from tests.faces import detector_file
 
 expect.set_options(timeout=30_000)
 
@@ -23,14 +24,15 @@ def browser(need):
 def private(tmp_path_factory):
     """A server that needs a token, takes small batches, and may index the tests' folders."""
     data, roots = tmp_path_factory.mktemp("private") / "data", tmp_path_factory.getbasetemp()
-    with Server(data, roots=roots, max_batch=6, read_token="a-token-that-only-reads") as server:
+    settings = {"read_token": "a-token-that-only-reads", "face_detector": detector_file()}
+    with Server(data, roots=roots, max_batch=6, **settings) as server:
         server.http.delete("/admin/collections/default").raise_for_status()
         yield server
 
 
 @pytest.fixture
 def collection(private):
-    """Makes collections on the private server, and afterwards deletes all that it has."""
+    """Makes collections on the private server. Afterwards it deletes them, and what was trained."""
 
     def create(name, uploads=(), **fields):
         private.http.post("/admin/collections", json={"name": name, **fields}).raise_for_status()
@@ -41,6 +43,9 @@ def collection(private):
     yield create
     for each in private.http.get("/collections").json():
         private.http.delete(f"/admin/collections/{each['name']}").raise_for_status()
+    for each in private.http.get("/backbones").json():
+        if each["trained_from"]:
+            private.http.delete(f"/admin/backbones/{each['name']}").raise_for_status()
 
 
 @pytest.fixture(scope="package")

@@ -38,12 +38,7 @@ def test_a_finger_draws_on_a_phone(visit, demo):
     user = visit(demo, **PHONE)
     user.shown()
     for stroke in SKETCHES["umbrella"]:
-        for number, (x, y) in enumerate(user.page.evaluate(TRACE, stroke)):
-            touch = {"type": "touchMove" if number else "touchStart"}
-            user.devtools.send(
-                "Input.dispatchTouchEvent", touch | {"touchPoints": [{"x": x, "y": y}]}
-            )
-        user.devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        user.touch(user.page.evaluate(TRACE, stroke))
     expect(user.names.first).to_contain_text("umbrella")
     expect(user.names.first).to_be_in_viewport()
     assert user.page.evaluate("scrollY") == 0

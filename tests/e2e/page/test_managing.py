@@ -84,7 +84,12 @@ def test_a_collection_from_creation_to_deletion(visit, private, collection, fold
     expect(user["#jobs"]).to_contain_text("Done")
 
     user.page.get_by_role("link", name="Search", exact=True).click()
-    expect(user["#words"]).to_be_disabled()
+    expect(user["#match"]).to_be_visible()
+    expect(user["#words"]).to_be_hidden()
+    user.drop(folder / "zoo/owl.svg")
+    user.sees_first("owl.svg")
+    expect(user["#labels"]).to_be_hidden()  # with one folder there is nothing to vote on
+    user.press("Start over")
     user.open("owl.svg")
     user.fill("Add tags", "wise, night")
     user.press("Add")

@@ -31,12 +31,10 @@ def test_a_box_picks_a_part_of_a_dropped_picture(visit, demo, pair):
     user.shown()
     user.drop(pair)
     expect(user["#frame"]).to_be_visible()
-    frame, mouse = user["#frame"].bounding_box(), user.page.mouse
+    frame = user["#frame"].bounding_box()
+    end = frame["x"] + frame["width"] / 2, frame["y"] + frame["height"] + 9
     for start, name in ((0.99, "slice-of-pizza.svg"), (0.01, "snail.svg")):
-        mouse.move(frame["x"] + start * frame["width"], frame["y"] + 2)
-        mouse.down()
-        mouse.move(frame["x"] + frame["width"] / 2, frame["y"] + frame["height"] + 9, steps=3)
-        mouse.up()
+        user.drag((frame["x"] + start * frame["width"], frame["y"] + 2), end)
         user.sees_first(name)
     user.audit("box")
     for _ in range(10):
@@ -104,6 +102,27 @@ def test_examples_shape_and_filters_give_what_the_api_gives(visit, demo, cartoon
     user.audit("nothing-passes")
     user.press("Reset")
     agrees(folder="")
+
+
+def test_likely_labels_show_their_share_and_filter_by_their_folder(visit, demo, cartoons):
+    query = cartoons / "animals/owl.svg"
+    labels = demo.search(query.read_bytes(), labels=3)["labels"]
+    user = visit(demo)
+    user.shown()
+    expect(user["#labels"]).to_be_hidden()
+    top = user["#grid"].bounding_box()["y"]
+    user.drop(query)
+    chips = [f"{each['label']} {each['confidence']:.0%}" for each in labels]
+    expect(user["#labels button"].first).to_have_text(chips[0])
+    assert user["#grid"].bounding_box()["y"] == top
+    user.fill("Words", "a car")
+    user.press("Remove the picture")
+    expect(user["#labels button"].first).to_contain_text("vehicles")
+    user.audit("labels")
+    user["#labels button"].first.click()
+    expect(user["[name=folder]"].first).to_have_value("vehicles")
+    expect(user["#labels"]).to_be_hidden()
+    assert all((cartoons / "vehicles" / name).exists() for name in user.shown())
 
 
 def test_tags_metadata_and_near_duplicates_narrow_the_grid(visit, private, collection, cartoons):

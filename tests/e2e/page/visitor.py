@@ -25,7 +25,7 @@ AUDIT = "axe.run({ resultTypes: ['violations'] }).then((results) => results.viol
 INK = """() => {
   const pad = document.getElementById("pad");
   const { data } = pad.getContext("2d").getImageData(0, 0, pad.width, pad.height);
-  return data.filter((value, index) => index % 4 === 0 && value < 128).length;
+  return data.filter((value, index) => index % 4 === 0 && Math.abs(value - data[0]) > 127).length;
 }"""
 
 
@@ -60,6 +60,21 @@ class Visitor:
             trace(self.page, stroke)
             self.page.mouse.up()
 
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=3)
+        self.page.mouse.up()
+
+    def touch(self, points):
+        """One finger, through these points of the window."""
+        for number, (x, y) in enumerate(points):
+            step = {"type": "touchMove" if number else "touchStart"}
+            self.devtools.send(
+                "Input.dispatchTouchEvent", step | {"touchPoints": [{"x": x, "y": y}]}
+            )
+        self.devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
     def drop(self, *paths):
         drag = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
         for step in ("dragEnter", "dragOver", "drop"):
@@ -74,7 +89,7 @@ class Visitor:
         self["#grid .open"].filter(has=self.page.get_by_text(name, exact=True)).click()
 
     def ink(self):
-        """How many of the pad's pixels are dark."""
+        """How many of the pad's pixels stand out from its corner's."""
         return self.page.evaluate(INK)
 
     def shown(self):

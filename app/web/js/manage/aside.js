@@ -10,7 +10,7 @@ const PAGE = 20;
 const KINDS = {
   failed: ["Failed files", "Repair or replace a file, and it is tried again."],
   missing: ["Missing files", "Their tags and metadata are kept in case the files come back."],
-  excluded: ["Deleted pictures", "Their files are still in the folder."],
+  excluded: ["Deleted from the collection", "Their files are still in the folder."],
 };
 
 const showPanels = keyedList($("set-aside"), (list) => JSON.stringify(list), createPanel);
@@ -59,7 +59,7 @@ function restoreButton(name, image) {
 
 function forgetButton(name, count) {
   const onclick = action(async () => {
-    const title = `Forget ${counted(count, "missing picture")}?`;
+    const title = `Forget ${counted(count, `missing ${store.noun}`)}?`;
     if (await confirmed(title, "Their tags and metadata are lost for good.", "Forget")) {
       await api(`${adminPath(name)}/prune`, { method: "POST" });
     }

@@ -6,7 +6,8 @@ import { choose, store } from "../store.js";
 import { action } from "./action.js";
 import { showSetAside } from "./aside.js";
 import { setUpBackboneDialog } from "./backbones.js";
-import { showJobs } from "./jobs.js";
+import { showJobs, showTrainingJobs } from "./jobs.js";
+import { setUpTraining, showTrained } from "./training.js";
 import { setUpUploads } from "./uploads.js";
 
 const showShelf = keyedList(
@@ -28,6 +29,7 @@ const showCounts = keyedList(
 
 export function setUpManage() {
   setUpBackboneDialog();
+  setUpTraining();
   setUpUploads();
   $("scan").addEventListener("click", action(scan));
   $("delete-collection").addEventListener("click", action(deleteCollection));
@@ -36,6 +38,8 @@ export function setUpManage() {
 export function showManage() {
   const { collection } = store;
   showShelf(store.collections);
+  showTrained();
+  showTrainingJobs();
   $("overview").hidden = !collection;
   $("no-collections").hidden = Boolean(collection);
   if (!collection) return;
@@ -57,7 +61,7 @@ function scan() {
 
 async function deleteCollection() {
   const { name, images, folder } = store.collection;
-  const loss = `Its index of ${counted(images, "picture")} goes for good, with its uploads, tags and metadata.`;
+  const loss = `Its index of ${counted(images, store.noun)} goes for good, with its uploads, tags and metadata.`;
   if (!(await confirmed(`Delete ${name}?`, folder ? `${loss} Its folder is not touched.` : loss))) return;
   await api(adminPath(name), { method: "DELETE" });
   choose("default");

@@ -1,4 +1,4 @@
-// One picture at full size, with its facts and what can be done to it.
+// One picture at full size, or one recording to play, with its facts and what can be done to it.
 import { adminPath, api, local } from "../api.js";
 import { confirmed } from "../dialogs.js";
 import { $, h, onSubmit } from "../dom.js";
@@ -33,7 +33,12 @@ export class Detail {
       tags.form.reset();
     };
     onSubmit($("tag-form"), addTags, $("detail-error"));
+    $("player").addEventListener("play", () => $("recording-player").pause());
+    $("player").addEventListener("error", () => {
+      $("detail-error").textContent = "It cannot be played here. Download it, or check that the file is still there.";
+    });
     this.#dialog.addEventListener("close", () => {
+      if (!this.#dialog.open) cue(null);
       if (!this.#dialog.open && this.#index !== null) handlers.closed(this.#index);
     });
   }
@@ -44,6 +49,8 @@ export class Detail {
     this.#index = index;
     $("detail-title").textContent = withPage(baseName(image), image);
     $("detail-stage").replaceChildren(stage(image));
+    cue(store.holdsAudio ? image : null);
+    $("detail-caution").hidden = !store.takes("eyes") || image.score === undefined;
     $("facts").replaceChildren(...facts(image));
     $("path").value = pathOf(image);
     $("copy").lastChild.textContent = "Copy";
@@ -138,11 +145,20 @@ function stage(image) {
   return mounted;
 }
 
+/** Gives the player a recording, or silences and hides it. */
+function cue(recording) {
+  const player = $("player");
+  player.hidden = !recording;
+  if (recording) player.src = local(recording.download_url);
+  else player.removeAttribute("src");
+  player.load();
+}
+
 function facts(image) {
   const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const known = [
     ["Score", image.score?.toFixed(3)],
-    ["Size", image.width && `${number(image.width)} × ${number(image.height)} px`],
+    ["Size", !store.holdsAudio && image.width && `${number(image.width)} × ${number(image.height)} px`],
     ["File", `${bytes(image.size)}${image.uploaded ? ", uploaded" : ""}`],
     ["External id", image.external_id],
   ].filter(([, value]) => value);

@@ -6,13 +6,14 @@ const SEARCH_PAGE = 48;
 const BROWSE_PAGE = 200;
 const SPARE_PAGES = 2; // on either side of the view
 
-export function searchFeed(collection, fields) {
+/** `extras` ask for what concerns the whole query, so only the first page is sent them. */
+export function searchFeed(collection, fields, extras) {
   return new Feed(SEARCH_PAGE, async (offset, signal) => {
     const form = new FormData();
     const paging = Object.entries({ collection, offset, k: SEARCH_PAGE });
-    for (const [name, value] of [...fields, ...paging]) form.append(name, value);
-    const { matches, next_offset, ...summary } = await api("/search", { method: "POST", form, signal });
-    return { items: matches, next: next_offset, summary };
+    for (const [name, value] of [...fields, ...paging, ...(offset ? [] : extras)]) form.append(name, value);
+    const { matches, next_offset, labels, query, ...summary } = await api("/search", { method: "POST", form, signal });
+    return { items: matches, next: next_offset, summary: offset ? summary : { ...summary, labels, query } };
   });
 }
 
@@ -78,6 +79,7 @@ class Feed {
     const feed = new Feed(this.#size, this.#fetch);
     feed.#cursors = [...this.#cursors];
     feed.length = this.length;
+    feed.summary = this.summary;
     return feed;
   }
 
@@ -93,7 +95,7 @@ class Feed {
     const { items, next, summary } = await this.#fetch(this.#cursors[page], this.#closing.signal);
     if (page >= this.#cursors.length) return; // the list has ended sooner meanwhile
     this.#pages.set(page, items);
-    this.summary = summary;
+    this.summary = { ...this.summary, ...summary };
     const end = page * this.#size + items.length;
     if (next === null) this.#cursors.length = page + 1;
     else this.#cursors[page + 1] = next;

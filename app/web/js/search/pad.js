@@ -1,5 +1,6 @@
 // The drawing pad: turns pointer events into strokes, and keeps their history.
 import { $, checkedValue, h } from "../dom.js";
+import { Eyes } from "./eyes.js";
 import { Sheet, UNITS, toPng } from "./sheet.js";
 
 const QUERY_SIDE = 448; // px; twice what the models see
@@ -17,13 +18,13 @@ export class Pad {
   #undone = [];
   #live = null;
   #stylusSeen = -Infinity;
+  #file = null; // the drawing as a PNG, unless the pad is blank
   #changed;
-
-  /** The drawing as a PNG, or null while the pad is blank. */
-  file = null;
 
   constructor(changed) {
     this.#changed = changed;
+    this.eyes = new Eyes($("pad-eyes"), changed);
+    this.eyes.fit([0, 0, QUERY_SIDE, QUERY_SIDE]);
     this.#query.prepare(QUERY_SIDE, "#000", "#fff");
     this.#query.replay([]);
     const canvas = this.#canvas;
@@ -38,6 +39,19 @@ export class Pad {
     for (const id of ["tool", "size"]) $(id).addEventListener("change", () => this.#showCursor());
     new ResizeObserver(() => this.#fit()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#fit());
+  }
+
+  /** The search form's fields. */
+  get fields() {
+    return this.#file ? [["image", this.#file], ...this.eyes.fields] : [];
+  }
+
+  get isEmpty() {
+    return !this.#file;
+  }
+
+  placeEyes() {
+    this.eyes.place();
   }
 
   clear() {
@@ -128,7 +142,7 @@ export class Pad {
     if (pointerId !== this.#live?.pointerId) return;
     this.#live = null;
     this.#screen.replay(this.#strokes);
-    $("pad-hint").hidden = Boolean(this.file);
+    $("pad-hint").hidden = Boolean(this.#file);
   }
 
   #step(from, to) {
@@ -139,9 +153,10 @@ export class Pad {
   }
 
   #publish() {
-    this.file = this.#query.hasDarkMarks() ? toPng(this.#query.canvas) : null;
+    this.#file = this.#query.hasDarkMarks() ? toPng(this.#query.canvas) : null;
+    if (!this.#file) this.eyes.forget();
     this.#changed();
-    $("pad-hint").hidden = Boolean(this.file);
+    $("pad-hint").hidden = Boolean(this.#file);
     $("undo").disabled = !this.#done.length;
     $("redo").disabled = !this.#undone.length;
     $("clear").disabled = !this.#strokes.length;

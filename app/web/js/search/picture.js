@@ -1,13 +1,13 @@
 // A picture as the query, and the box that picks a part of it.
 import { $, h, onPick } from "../dom.js";
+import { Eyes } from "./eyes.js";
+import { ARROWS, clamp } from "./geometry.js";
 import { toPng } from "./sheet.js";
 
 const MIN_BOX = 0.02; // of the picture's side; a smaller drag is a click
 const STEP = 0.05;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const CROP_SIDE = 640; // px
-
-const clamp = (value, low = 0, high = 1) => Math.min(Math.max(value, low), high);
+const WHOLE = [0, 0, 1, 1];
 
 export class Picture {
   #file = null;
@@ -18,6 +18,7 @@ export class Picture {
 
   constructor(changed) {
     this.#changed = changed;
+    this.eyes = new Eyes($("picture-eyes"), changed);
     const frame = $("frame");
     frame.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
@@ -37,27 +38,51 @@ export class Picture {
   /** The search form's fields. */
   get fields() {
     if (!this.#file) return [];
-    if (!this.#box) return [["image", this.#file]];
-    // The browser and the server may each give an SVG another size, so its pixels mean nothing.
-    if (this.#file.type === "image/svg+xml") return [["image", this.#crop()]];
-    const size = [this.#preview.naturalWidth, this.#preview.naturalHeight];
-    const box = this.#box.map((share, index) => Math.round(share * size[index % 2]));
-    return [["image", this.#file], ["box", box.join()]];
+    if (this.#isRedrawn) return [["image", this.#crop()], ...this.eyes.fields];
+    const box = this.#box?.map((share, index) => Math.round(share * this.#extent[2 + (index % 2)]));
+    return [["image", this.#file], ...(box ? [["box", box.join()]] : []), ...this.eyes.fields];
+  }
+
+  get isEmpty() {
+    return !this.#file;
+  }
+
+  placeEyes() {
+    this.eyes.place(this.#box ?? WHOLE);
   }
 
   async set(file) {
     this.#preview?.remove();
     this.#file = file;
     this.#preview = this.#box = null;
-    this.#changed();
+    this.eyes.forget();
+    this.eyes.fit(null);
+    // An answer about eyes needs the preview to be shown on. Any other search starts at once.
+    const waits = this.eyes.areWanted;
+    if (!waits) this.#changed();
     const preview = file && (await previewOf(file));
     if (file !== this.#file) return;
     this.#preview = preview;
     if (preview) {
-      $("frame").style.setProperty("--ratio", ratioOf(preview));
+      $("picture-panel").style.setProperty("--ratio", ratioOf(preview));
       $("frame").prepend(preview);
     }
     this.#render();
+    if (this.eyes.areWanted || waits) this.#changed();
+  }
+
+  /** The browser and the server may each give an SVG another size, so its pixels mean nothing. */
+  get #isRedrawn() {
+    return this.#preview && this.#file.type === "image/svg+xml" && (this.#box || this.eyes.areWanted);
+  }
+
+  /** Where the whole preview lies in the pixels that are sent: [left, top, width, height]. */
+  get #extent() {
+    if (this.#file.type !== "image/svg+xml") return [0, 0, this.#preview.naturalWidth, this.#preview.naturalHeight];
+    const [left, top, right, bottom] = this.#box ?? WHOLE;
+    const ratio = ratioOf(this.#preview);
+    const height = CROP_SIDE / Math.max((right - left) * ratio, bottom - top);
+    return [-left * height * ratio, -top * height, height * ratio, height];
   }
 
   #dragged(event) {
@@ -84,18 +109,17 @@ export class Picture {
 
   #setBox(box) {
     this.#anchor = null;
+    if (box !== this.#box) this.eyes.forget(); // a box chooses among faces
     this.#box = this.#preview && box;
     this.#render();
     this.#changed();
   }
 
   #crop() {
-    const [left, top, right, bottom] = this.#box;
-    const ratio = ratioOf(this.#preview);
-    const height = CROP_SIDE / Math.max((right - left) * ratio, bottom - top);
-    const width = height * ratio;
+    const [left, top, right, bottom] = this.#box ?? WHOLE;
+    const [x, y, width, height] = this.#extent;
     const canvas = h("canvas", { width: (right - left) * width, height: (bottom - top) * height });
-    canvas.getContext("2d").drawImage(this.#preview, -left * width, -top * height, width, height);
+    canvas.getContext("2d").drawImage(this.#preview, x, y, width, height);
     return toPng(canvas);
   }
 
@@ -111,6 +135,7 @@ export class Picture {
     $("unbox").hidden = !this.#box;
     $("remove-picture").disabled = !this.#file;
     drawBox(this.#box);
+    this.eyes.fit(this.#preview && this.#extent);
   }
 }
 

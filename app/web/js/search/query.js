@@ -3,14 +3,20 @@ import { local } from "../api.js";
 import { $, checkedValue, h, onDrop } from "../dom.js";
 import { commaList } from "../format.js";
 import { icon } from "../icons.js";
+import { store } from "../store.js";
 import { Pad } from "./pad.js";
 import { Picture } from "./picture.js";
+import { Recording } from "./recording.js";
 
 const TYPING_MS = 250;
+const LABELS = 3;
 
 export class Query {
-  #pad = new Pad(() => this.#changed());
-  #picture = new Picture(() => this.#changed());
+  #sources = {
+    sketch: new Pad((delay) => this.#changed(delay)),
+    picture: new Picture((delay) => this.#changed(delay)),
+    recording: new Recording(() => this.#changed()),
+  };
   #examples = new Map(); // by image id: {image, sign}, where the sign is "like" or "unlike"
   #filters = $("filters").elements;
   #listener;
@@ -30,10 +36,19 @@ export class Query {
     $("filter-panel").addEventListener("toggle", ({ target }) => {
       if (target.open) target.scrollIntoView({ block: "nearest" });
     });
-    onDrop($("search-view"), ({ files }) => this.#takePicture(files));
-    document.addEventListener("paste", ({ clipboardData }) => {
-      if (!$("search-view").hidden && !$("detail").open) this.#takePicture(clipboardData.files);
+    $("eyes-action").addEventListener("click", () => {
+      if (this.source.eyes.arePlaced) this.source.eyes.findAutomatically();
+      else this.source.placeEyes();
     });
+    onDrop($("search-view"), ({ files }) => this.#takeFile(files));
+    document.addEventListener("paste", ({ clipboardData }) => {
+      if (!$("search-view").hidden && !$("detail").open) this.#takeFile(clipboardData.files);
+    });
+  }
+
+  /** The pad, picture or recording, whichever is on show. */
+  get source() {
+    return this.#sources[store.holdsAudio ? "recording" : checkedValue($("source"))];
   }
 
   /** The fields that browsing takes too. */
@@ -56,23 +71,31 @@ export class Query {
 
   /** Null while there is nothing to search for. */
   get fields() {
-    const sketch = this.#pad.file ? [["image", this.#pad.file]] : [];
     const words = $("words").disabled ? "" : $("words").value.trim();
     const wanted = [
-      ...(checkedValue($("source")) === "sketch" ? sketch : this.#picture.fields),
+      ...this.source.fields,
       ...(words ? [["text", words]] : []),
       ...[...this.#examples].map(([id, { sign }]) => [sign, id]),
     ];
     if (wanted.every(([name]) => name === "unlike")) return null;
-    return [...wanted, ["match", checkedValue($("match"))], ...this.filters];
+    return [...wanted, ["match", $("match").hidden ? "subject" : checkedValue($("match"))], ...this.filters];
   }
 
-  adaptTo(backbone) {
-    const takesWords = backbone?.queries.includes("text") ?? true;
-    $("words").disabled = !takesWords;
-    $("words").placeholder = takesWords
-      ? "Add words, or search by words alone"
-      : `${backbone.name} does not take words`;
+  /** Within one folder a vote says nothing, and a face's would be read as an identification. */
+  get extras() {
+    const votes = !this.#filters.folder.value.trim() && !store.takes("eyes");
+    return [["explain", true], ...(votes ? [["labels", LABELS]] : [])];
+  }
+
+  /** Shows only what the collection's backbone can be asked with. */
+  adapt() {
+    const faces = store.takes("eyes");
+    $("words-form").hidden = $("words").disabled = !store.takes("text");
+    $("modes").hidden = store.holdsAudio;
+    $("match").hidden = store.holdsAudio || faces;
+    $("search-view").classList.toggle("faces", faces);
+    for (const { eyes } of Object.values(this.#sources)) eyes?.want(faces);
+    this.#showPanel();
   }
 
   steer(image, sign) {
@@ -88,8 +111,9 @@ export class Query {
     this.#showExamples();
   }
 
-  filterByTag(tag) {
-    this.#filters.tag.value = tag;
+  /** `name` is "tag" or "folder". */
+  filterBy(name, value) {
+    this.#filters[name].value = value;
     $("filter-panel").open = true;
     this.#changed();
   }
@@ -97,21 +121,26 @@ export class Query {
   reset() {
     this.forget();
     for (const form of [$("words-form"), $("filters")]) form.reset();
-    this.#pad.clear();
-    this.#picture.set(null);
+    this.#sources.sketch.clear();
+    for (const name of ["picture", "recording"]) this.#sources[name].set(null);
     this.#showSource("sketch");
   }
 
-  #takePicture([file]) {
+  #takeFile([file]) {
     if (!file) return;
-    this.#picture.set(file);
-    this.#showSource("picture");
+    if (!store.holdsAudio) $("source").querySelector("[value=picture]").checked = true;
+    this.#showPanel();
+    this.source.set(file);
   }
 
   #showSource(source) {
     $("source").querySelector(`[value=${source}]`).checked = true;
-    for (const name of ["sketch", "picture"]) $(`${name}-panel`).hidden = name !== source;
+    this.#showPanel();
     this.#changed();
+  }
+
+  #showPanel() {
+    for (const [name, source] of Object.entries(this.#sources)) $(`${name}-panel`).hidden = source !== this.source;
   }
 
   #showExamples() {
