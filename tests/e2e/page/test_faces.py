@@ -1,4 +1,5 @@
 import base64
+from functools import partial
 
 import numpy as np
 import pytest
@@ -142,3 +143,43 @@ def test_a_box_chooses_among_faces(visit, private, people, tmp_path, name):
     assert rings(user, size=group.size) == pytest.approx(EYES + np.array((400, 100)), abs=5)
     eyes_used(user, lambda: handles(user).first.press("ArrowLeft"))
     user.sees_first("person-0.png")
+
+
+def test_the_synthesised_face_stands_beside_the_query(visit, private, collection, tmp_path):
+    photos, sketches = tmp_path / "photos", tmp_path / "sketches"
+    for folder, render in ((photos, portrait), (sketches, lambda each: sketch_of(portrait(each)))):
+        folder.mkdir()
+        for person in range(8):
+            render(person).save(folder / f"person-{person}.png")
+    for stray in range(6):
+        portrait().save(photos / f"stray-{stray}.png")
+    user = visit(private, "/#manage", admin=True)
+    user.press("Train…")
+    user.fill("Name", "artist")
+    user.fill("Gallery folder", str(photos))
+    user.choose("face-markov")
+    user.press("Train")
+    expect(user["#training-jobs .error"]).to_contain_text("is trained on pairs", timeout=120_000)
+    user.press("Train…")
+    user.fill("Queries folder (optional)", str(sketches))
+    user.press("Train")
+    expect(user["#training-jobs"]).to_contain_text("The report has", timeout=120_000)
+    user.audit("synthesis-trained")
+
+    uploads = {f"person-{each}.png": encoded(portrait(each)) for each in range(3)}
+    collection("people", uploads, backbone="artist")
+    for look, options in {"light": {}, "phone": {"color_scheme": "dark", **PHONE}}.items():
+        user = visit(private, admin=True, **options)
+        user.shown()
+        with user.page.expect_response("**/search") as answer:
+            user.paste(sketches / "person-2.png")
+        user.sees_first("person-2.png")
+        expect(user["#sight figcaption"]).to_have_text(["aligned", "synthesised"])
+        synthesised = user.page.get_by_alt_text("The query, synthesised")
+        sent = answer.value.json()["query"]["pictures"]["synthesised"]
+        expect(synthesised).to_have_attribute("src", sent)
+        expect(synthesised).to_have_js_property("naturalHeight", 250)
+        expect(synthesised).to_be_in_viewport(ratio=1)
+        eyes_used(user, partial(handles(user).first.press, "Shift+ArrowUp"))
+        expect(synthesised).not_to_have_attribute("src", sent)
+        user.audit(f"synthesis-{look}")

@@ -6,6 +6,8 @@ import { action } from "./action.js";
 
 const STATES = { queued: "Waiting", running: "Running", done: "Done", failed: "Failed", cancelled: "Cancelled" };
 
+const REMARKS = 5; // the last ones, among which is the verdict
+
 const TITLES = { train: "Training", reindex: "Re-indexing", index: "Indexing" };
 
 const showOwn = keyedList($("jobs"), ({ id }) => id, createRow, updateRow);
@@ -45,7 +47,7 @@ function createRow({ id, kind, backbone }) {
 function updateRow(row, job) {
   const [text, cancel, progress] = row.children;
   const when = job.finished && new Date(job.finished).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const { name, details, remarks } = job.result ?? {};
+  const { name, details, remarks = [] } = job.result ?? {};
   const { before, after } = details?.validation ?? {};
   const parts = [
     STATES[job.state],
@@ -55,7 +57,8 @@ function updateRow(row, job) {
     when,
   ];
   setText(text.querySelector(".hint"), sentence(parts));
-  showText(text.querySelector(".remarks"), remarks?.join("\n"));
+  const more = remarks.length > REMARKS ? [`The report has ${number(remarks.length - REMARKS)} more.`] : [];
+  showText(text.querySelector(".remarks"), [...remarks.slice(-REMARKS), ...more].join("\n"));
   showText(text.querySelector(".error"), job.error);
   cancel.hidden = progress.hidden = !isActive(job);
   progress.value = job.total ? job.done / job.total : 0;
