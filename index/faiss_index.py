@@ -24,6 +24,7 @@ class Selection:
 
     rows: Ids
     bitmap: NDArray[np.uint8]
+    spread: Ids | None  # over the sieve's lists
 
 
 class FaissIndex:
@@ -114,7 +115,9 @@ class FaissIndex:
         if among not in self._selections:
             allowed = np.isin(self.rows.ids, among.ids, kind="table")
             self._selections[among] = Selection(
-                np.flatnonzero(allowed), np.packbits(allowed, bitorder="little")
+                np.flatnonzero(allowed),
+                np.packbits(allowed, bitorder="little"),
+                None if self.sieve is None else sieve.spread(self.sieve, allowed),
             )
         return self._selections[among]
 
@@ -128,7 +131,7 @@ class FaissIndex:
             ]
         selector = faiss.IDSelectorBitmap(selection.bitmap) if selection else None
         if self.sieve is not None and not exact:
-            return sieve.candidates(self.sieve, query, k, selector)
+            return sieve.candidates(self.sieve, query, k, selector, selection and selection.spread)
         rows = self.rows.store.search(query[None], k, params=faiss.SearchParameters(sel=selector))[
             1
         ][0]

@@ -4,6 +4,7 @@ from typing import Any
 
 import faiss
 import numpy as np
+from numpy.typing import NDArray
 
 from index.base import Ids, Vectors
 
@@ -11,6 +12,7 @@ MIN_ROWS = 50_000  # below this an exact scan takes about a millisecond
 SAMPLE = 20_000
 LISTS = 256
 PROBES = 80  # many, because a sketch lies far from every picture and so near to many lists
+FILTERED_SHARE = 0.5  # of the rows that pass a filter, which the probed lists must hold
 SURPLUS = 10  # candidates for each hit wanted; the exact vectors then re-order them
 
 
@@ -24,10 +26,27 @@ def train(sample: Vectors) -> Any:
     return sieve
 
 
-def candidates(sieve: Any, query: Vectors, k: int, selector: Any) -> Ids:
-    # A filter may leave nothing in the lists nearest to the query, so it looks in all of them.
-    parameters = faiss.SearchParametersIVF(
-        nprobe=PROBES if selector is None else sieve.nlist, sel=selector
+def spread(sieve: Any, allowed: NDArray[np.bool_]) -> Ids:
+    """How many of the allowed rows each list holds."""
+    lists = sieve.invlists
+    sizes = ((number, lists.list_size(number)) for number in range(sieve.nlist))
+    return np.array(
+        [
+            allowed[faiss.rev_swig_ptr(lists.get_ids(number), size)].sum() if size else 0
+            for number, size in sizes
+        ]
     )
+
+
+def probes_among(sieve: Any, query: Vectors, counts: Ids) -> int:
+    """A filter may leave little in the lists nearest to the query, so more of them are probed."""
+    held = counts[sieve.quantizer.search(query[None], sieve.nlist)[1][0]].cumsum()
+    return max(int(np.searchsorted(held, FILTERED_SHARE * held[-1])) + 1, PROBES)
+
+
+def candidates(sieve: Any, query: Vectors, k: int, selector: Any, counts: Ids | None) -> Ids:
+    """A `selector` comes with its `spread`."""
+    probes = PROBES if counts is None else probes_among(sieve, query, counts)
+    parameters = faiss.SearchParametersIVF(nprobe=probes, sel=selector)
     rows = sieve.search(query[None], SURPLUS * k, params=parameters)[1][0]
     return np.asarray(rows[rows >= 0])

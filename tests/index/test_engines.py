@@ -102,6 +102,13 @@ def test_search_agrees_with_brute_force(index, allowed):
     assert found >= 0.98 * wanted
 
 
+def test_a_filter_that_passes_only_distant_pictures_gets_the_best_of_them(index):
+    for query in QUERIES[:5]:
+        distant = np.array(brute_force(-query, 1500))
+        hits = index.search(query, 100, IdSet(distant))
+        assert len(set(hits.ids[:20]) & set(brute_force(query, 20, distant))) >= 19
+
+
 def test_removed_ids_leave_and_their_places_are_filled(index):
     among = IdSet(IDS)
     index.search(QUERIES[0], 5, among)
