@@ -1,6 +1,6 @@
 """The page in Chromium: from pen-up to painted matches, and scrolling a large collection.
 
-python -m benchmarks.page [--images 100000] [--strokes 40] [--work FOLDER] [--screenshot FILE]
+python -m benchmarks.page [--images 100000] [--strokes 40] [--work FOLDER]
 """
 
 import argparse
@@ -160,16 +160,6 @@ def time_scrolling(page: Page, images: int) -> None:
     _report_scroll(page, "back from the end", -SPEED)
 
 
-def take_screenshot(page: Page, path: Path) -> None:
-    """The one in the README."""
-    for stroke in SKETCHES["cat"]:
-        trace(page, stroke)
-        page.evaluate(TIME_NEXT_STROKE)
-        page.mouse.up()
-        page.evaluate("window.timing")
-    page.screenshot(path=path)
-
-
 def _report_scroll(page: Page, where: str, speed: int) -> None:
     run = page.evaluate(SCROLL, [FRAMES, speed])
     devtools = page.context.new_cdp_session(page)
@@ -194,8 +184,7 @@ def _spread(times: Sequence[float]) -> str:
 
 def _open(browser: Browser, server: Server) -> Page:
     page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.request.post(f"{server.url}/session", data={"token": server.token})
-    page.goto(server.url)
+    page.goto(server.signin_link)
     settle(page)
     return page
 
@@ -205,7 +194,6 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=100_000, help="0 skips the large collection")
     parser.add_argument("--strokes", type=int, default=40, help="0 skips drawing")
     parser.add_argument("--work", type=Path, help="keeps the data folders for the next run")
-    parser.add_argument("--screenshot", type=Path, help="saves one of the demo")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
         work = options.work or Path(temporary)
@@ -215,9 +203,6 @@ def main() -> None:
                 print("The demo")
                 with _open(browser, demo) as page:
                     time_strokes(page, demo, options.strokes)
-            if options.screenshot:
-                with _open(browser, demo) as page:
-                    take_screenshot(page, options.screenshot)
         if not options.images:
             return
         large = work / f"large-{options.images}"

@@ -61,6 +61,9 @@ def test_the_eyes_move_by_mouse_and_keyboard_and_back(visit, private, people, tm
         expect(user[absent]).to_be_hidden()
     user.audit("faces-browse")
 
+    Image.new("RGB", SIZE, "white").save(tmp_path / "blank.png")
+    user.drop(tmp_path / "blank.png")
+    expect(user["#results-error"]).to_contain_text("is blank")
     found = eyes_used(user, lambda: user.drop(tmp_path / "sketch.png"))
     user.sees_first("person-0.png")
     assert found == pytest.approx(EYES, abs=5)

@@ -9,7 +9,9 @@ const showPictures = keyedList(
   ({ firstChild: image }, [, address]) => image.src === address || (image.src = address),
 );
 
-export const foundNoFace = (problem) => problem?.status === 422 && /no face/i.test(problem.message);
+/** A blank picture has none either, but placing eyes on it would not help. */
+export const foundNoFace = (problem) =>
+  store.takes("eyes") && problem?.status === 422 && /no face/i.test(problem.message) && !/blank/.test(problem.message);
 
 /** `seen` is an answer's `query`. `source` is the pad, picture or recording that is on show. */
 export function showSight(seen, source, problem) {
