@@ -12,7 +12,8 @@ MIN_ROWS = 50_000  # below this an exact scan takes about a millisecond
 SAMPLE = 20_000
 LISTS = 256
 PROBES = 80  # many, because a sketch lies far from every picture and so near to many lists
-FILTERED_SHARE = 0.5  # of the rows that pass a filter, which the probed lists must hold
+FILTERED_PROBES = 128
+FILTERED_SHARE = 0.4  # of the rows that pass a filter; if those lists hold less, all are probed
 SURPLUS = 10  # candidates for each hit wanted; the exact vectors then re-order them
 
 
@@ -39,9 +40,9 @@ def spread(sieve: Any, allowed: NDArray[np.bool_]) -> Ids:
 
 
 def probes_among(sieve: Any, query: Vectors, counts: Ids) -> int:
-    """A filter may leave little in the lists nearest to the query, so more of them are probed."""
-    held = counts[sieve.quantizer.search(query[None], sieve.nlist)[1][0]].cumsum()
-    return max(int(np.searchsorted(held, FILTERED_SHARE * held[-1])) + 1, PROBES)
+    """A filter may leave little in the lists nearest to the query."""
+    nearest = sieve.quantizer.search(query[None], FILTERED_PROBES)[1][0]
+    return FILTERED_PROBES if counts[nearest].sum() >= FILTERED_SHARE * counts.sum() else LISTS
 
 
 def candidates(sieve: Any, query: Vectors, k: int, selector: Any, counts: Ids | None) -> Ids:
