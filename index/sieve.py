@@ -12,6 +12,7 @@ MIN_ROWS = 50_000  # below this an exact scan takes about a millisecond
 SAMPLE = 20_000
 LISTS = 256
 PROBES = 80  # many, because a sketch lies far from every picture and so near to many lists
+AFFORDABLE = 300_000  # rows; a smaller index probes more of its lists, to scan about this many
 FILTERED_PROBES = 128
 FILTERED_SHARE = 0.4  # of the rows that pass a filter; if those lists hold less, all are probed
 SURPLUS = 10  # candidates for each hit wanted; the exact vectors then re-order them
@@ -48,6 +49,7 @@ def probes_among(sieve: Any, query: Vectors, counts: Ids) -> int:
 def candidates(sieve: Any, query: Vectors, k: int, selector: Any, counts: Ids | None) -> Ids:
     """A `selector` comes with its `spread`."""
     probes = PROBES if counts is None else probes_among(sieve, query, counts)
+    probes = min(max(probes, LISTS * AFFORDABLE // sieve.ntotal), LISTS)
     parameters = faiss.SearchParametersIVF(nprobe=probes, sel=selector)
     rows = sieve.search(query[None], SURPLUS * k, params=parameters)[1][0]
     return np.asarray(rows[rows >= 0])

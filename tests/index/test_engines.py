@@ -73,6 +73,7 @@ def index(request, monkeypatch, tmp_path):
     assert not index.is_outgrown
     if request.param != "exact":
         monkeypatch.setattr(sieve, "MIN_ROWS", 5000)
+        monkeypatch.setattr(sieve, "AFFORDABLE", 0)
         assert index.is_outgrown
         index = index.freeze().rebuilt()
         assert index.sieve is not None
