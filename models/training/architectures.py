@@ -12,6 +12,9 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
+
+from models.training import reduced
 
 ACTIVATIONS: Mapping[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -22,6 +25,8 @@ ACTIVATIONS: Mapping[str, Callable[[], nn.Module]] = {
     "sigmoid": nn.Sigmoid,
     "tanh": nn.Tanh,
 }
+
+MAX_WHITENED = 256  # width; a wider vector has more directions than a few pictures can weigh
 
 Layers = tuple[list[nn.Module], list[nn.Module], int]  # early, late, and the width of the output
 
@@ -35,10 +40,15 @@ class Cnn(nn.Module):
         early, late, self.width = ARCHITECTURES[architecture](224 if published else side)
         self.early, self.late = nn.Sequential(*early), nn.Sequential(*late)
         self.neck = nn.BatchNorm1d(self.width)  # centres the vectors, which cosines need
+        # Fitted once the rest has been trained.
+        self.whitening = nn.Linear(self.width, self.width) if self.width <= MAX_WHITENED else None
         _replace(self, nn.ReLU, lambda _: ACTIVATIONS[activation]())
 
     def forward(self, planes: Tensor) -> Tensor:
-        return self.finish(self.early(planes))
+        return self.whiten(self.finish(self.early(planes)))
+
+    def whiten(self, vectors: Tensor) -> Tensor:
+        return self.whitening(functional.normalize(vectors)) if self.whitening else vectors
 
     def finish(self, maps: Tensor) -> Tensor:
         vectors: Tensor = self.neck(self.late(maps).float())
@@ -71,17 +81,6 @@ def _lenet5(side: int) -> Layers:
     early = [nn.Conv2d(3, 6, 5), nn.ReLU(), nn.MaxPool2d(2)]
     early += [nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
     return early, [nn.Linear(16 * grid**2, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU()], 84
-
-
-def _reduced(side: int) -> Layers:
-    """Each layer halves the picture, so nearly all the arithmetic is on small maps."""
-
-    def block(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
-        convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
-        return [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
-
-    early = [*block(3, 32, 4, 2), *block(32, 64, 3, 2), *block(64, 128, 3, 2)]
-    return early, [*block(128, 256, 3, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten()], 256
 
 
 def _dense(channels: int, grid: int) -> list[nn.Module]:
@@ -132,7 +131,7 @@ def _replace(module: nn.Module, kind: type, make: Callable[[Any], nn.Module]) ->
 
 ARCHITECTURES: Mapping[str, Callable[[int], Layers]] = {
     "lenet5": _lenet5,
-    "reduced-cnn": _reduced,
+    "reduced-cnn": reduced.layers,
     "alexnet": _alexnet,
     "vgg16": _vgg16,
     "googlenet": _googlenet,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from models.runtimes.eager import build
 from models.training.architectures import Cnn
 from models.training.base import Course, Example, Learnt, Review
 from models.training.loop import Loop, Step, choose_device, seed_torch
+from models.training.metric import Scatter
 from models.training.records import starts_from_scratch
 from models.training.split import Rows, Split, read
 from models.training.validation import matched, validate
@@ -31,6 +32,7 @@ EXCERPTS = 8  # of each recording in an epoch
 VARIANTS = 2  # of each example whose early layers' output is kept, beside the plain one
 MAX_KEPT_BYTES = 2 * 2**30
 HUGE_LAYER = 30_000_000  # weights; fine-tuning leaves such a dense layer, which would only memorise
+WHITENING_VIEWS, WHITENING_RIDGE = 5, 2
 HALF = (0.5, 0.5, 0.5)
 FOLD = 0  # the one that is held out
 
@@ -47,14 +49,20 @@ class Recipe:
 MIN_EPOCHS = 10
 FINE_TUNING = Recipe(224, 1e-4, 0.01, 15, 50_000)
 FROM_SCRATCH = Recipe(64, 2e-3, 0.05, 100, 100_000)
-# Without norms between their layers, these two diverge at the usual rate.
-SLOWER = {"alexnet": 0.1, "vgg16": 0.05}
+SMALL = replace(FROM_SCRATCH, epochs=200, shown=200_000)
+OWN_RECIPES = {
+    "lenet5": SMALL,
+    "reduced-cnn": replace(SMALL, rate=1e-2),
+    # Without norms between their layers, these two diverge at the usual rate.
+    "alexnet": replace(FROM_SCRATCH, rate=2e-4),
+    "vgg16": replace(FROM_SCRATCH, rate=1e-4),
+}
 
 
 def train(course: Course) -> Learnt:
     base, options, device = course.base, course.options, choose_device(course)
     tuned = not starts_from_scratch(base, options)
-    recipe = FINE_TUNING if tuned else FROM_SCRATCH
+    recipe = FINE_TUNING if tuned else OWN_RECIPES.get(base.name, FROM_SCRATCH)
     side, activation = options.side or recipe.side, options.activation or "relu"
     seed_torch(course.seed)
     network = Cnn(base.name, activation, side, tuned)
@@ -89,11 +97,10 @@ def train(course: Course) -> Learnt:
     before = validate(split, FOLD, unit(np.array(seen, np.float32) if resized else untrained))
     if tuned:
         pupil.imprint(untrained)
-    rate = recipe.rate * (1 if tuned else SLOWER.get(base.name, 1))
     epochs = options.epochs or max(MIN_EPOCHS, min(recipe.epochs, recipe.shown // len(pupil.rows)))
-    loop = Loop(course, pupil.learner, pupil.optimiser(rate, recipe.decay), epochs, pupil.steps)
+    loop = Loop(course, pupil.learner, pupil.optimiser(recipe), epochs, pupil.steps)
     loop.run(pupil.epoch, pupil.examine)
-    after = validate(split, FOLD, unit(pupil.embed_all()))
+    after = validate(split, FOLD, unit(pupil.graduate()))
 
     details = {
         "start": "pretrained" if tuned else "scratch",
@@ -135,13 +142,13 @@ class Pupil:
         if tuned and views.device.type == "cpu":
             self._keep_early_maps()
 
-    def optimiser(self, rate: float, decay: float) -> torch.optim.Optimizer:
-        parameters = list(self.learner.parameters())
+    def optimiser(self, recipe: Recipe) -> torch.optim.Optimizer:
+        parameters, decay = list(self.learner.parameters()), recipe.decay
         groups = [
             {"params": [each for each in parameters if each.ndim > 1], "weight_decay": decay},
             {"params": [each for each in parameters if each.ndim == 1], "weight_decay": 0},
         ]
-        return torch.optim.AdamW(groups, rate, fused=True)
+        return torch.optim.AdamW(groups, recipe.rate, fused=True)
 
     @torch.no_grad()
     def imprint(self, vectors: Vectors) -> None:
@@ -174,11 +181,25 @@ class Pupil:
         return np.asarray(self._embed(np.arange(len(self._labels))).cpu())
 
     @torch.no_grad()
-    def _embed(self, rows: Rows) -> Tensor:
+    def graduate(self) -> Vectors:
+        """Fit the whitening, which plays down the ways in which one label's examples differ, and
+        give every example's final vector.
+        """
+        if whitening := self._network.whitening:
+            seed_torch(self._course.seed)
+            rows = np.tile(self.rows, WHITENING_VIEWS)
+            seen = unit(np.asarray(self._embed(rows, varied=True).cpu()))
+            metric = Scatter(seen, self._split.labels[rows]).metric(WHITENING_RIDGE, False)
+            whitening.weight.copy_(torch.from_numpy(metric.matrix.T))
+            whitening.bias.copy_(torch.from_numpy(-metric.mean @ metric.matrix))
+        return np.asarray(self._network.whiten(self._embed(np.arange(len(self._labels)))).cpu())
+
+    @torch.no_grad()
+    def _embed(self, rows: Rows, varied: bool = False) -> Tensor:
         self._network.eval()
         with self._precision():
             return torch.cat(
-                [self._network.finish(self._maps(batch, varied=False)) for batch in _batches(rows)]
+                [self._network.finish(self._maps(batch, varied)) for batch in _batches(rows)]
             ).float()
 
     def _maps(self, rows: Rows, varied: bool) -> Tensor:
