@@ -2,21 +2,18 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from models.errors import PictureError
 from models.faces.alignment import Frame, align
 from models.faces.detector import Detector, Pixels
 from models.faces.finding import find_faces
+from models.faces.orientations import Floats
 from models.pictures.decoding import WHOLE, Picture
 
 FRAME = Frame(200, 250, (75, 125, 125, 125))
 SKIN = np.s_[135:185, 70:130]  # between the eyes and the mouth
 IN_FRAME = 10  # px from their places within which eyes are left there; the detector errs by half
-
-PAPER_TOLERANCE = 0.1  # share of the cheeks' brightness within which a pixel has their colour
-PAPER_SHARE = 0.3  # of the frame's upper corners that must have it
 
 
 def settled(detector: Detector, picture: Picture) -> Picture:
@@ -38,13 +35,7 @@ def framed(detector: Detector, picture: Picture) -> Pixels:
     return align(picture, find_faces(detector, picture, 1)[0], FRAME, colour=True)
 
 
-def grey(face: Pixels) -> Pixels:
-    return np.asarray(cv2.cvtColor(face, cv2.COLOR_RGB2GRAY), np.uint8)
-
-
-def is_drawn(face: Pixels) -> bool:
-    """In a drawing the cheeks and the ground have one colour, since both are bare paper."""
-    cheeks = np.percentile(face[SKIN], 75, axis=(0, 1))
-    corners = np.hstack([face[:100, :40], face[:100, -40:]])
-    bare = (np.abs(corners - cheeks) <= PAPER_TOLERANCE * cheeks.max()).all(axis=-1)
-    return bool(bare.mean() >= PAPER_SHARE)
+def exposed(face: Pixels) -> Floats:
+    """With the skin at one brightness, whatever its colour and the light. It may pass 255."""
+    skin = np.percentile(np.atleast_3d(face)[SKIN].mean(axis=-1), 75)
+    return np.asarray(np.minimum(face * np.float32(220 / max(float(skin), 30)), 400), np.float32)

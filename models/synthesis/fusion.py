@@ -10,14 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from PIL import Image
 
-from models.faces import strokes
-from models.faces.alignment import warp
 from models.faces.detector import Pixels
 from models.faces.orientations import Floats, blurred, edges, histograms, normalised, valleys
 from models.ranking.rematch import CENTRING, unit
-from models.synthesis.frame import FRAME
 
 PARTS = {  # left, top, right, bottom in the frame
     "hair": (52, 44, 148, 104),
@@ -41,20 +37,15 @@ FLOOR = 0.1
 class Fusion:
     """The weights of three scores, each of which is 1 for the same face."""
 
-    whole: float = 0.55
-    geometry: float = 0.05
-    features: float = 0.4
+    whole: float = 0.65
+    geometry: float = 0.02
+    features: float = 0.33
 
     def fuse(self, whole: Floats, geometry: Floats, features: Floats) -> Floats:
         total = self.whole * whole + self.geometry * geometry + self.features * features
-        return np.minimum(total / np.float32(self.whole + self.geometry + self.features), 1)
-
-
-def whole_map(sketch: Pixels) -> Floats:
-    frame = strokes.FRAME
-    matrix = frame.placing(FRAME.landmarks)
-    head = warp(Image.fromarray(sketch), matrix, (frame.width, frame.height), colour=True)
-    return strokes.static_map(strokes.dense_map(head))
+        return np.asarray(total / (self.whole + self.geometry + self.features), np.float32).clip(
+            max=1
+        )
 
 
 def feature_map(sketch: Pixels, usual: Floats | float = 0) -> Floats:
@@ -66,8 +57,10 @@ def feature_map(sketch: Pixels, usual: Floats | float = 0) -> Floats:
     return np.asarray(votes @ (np.eye(BINS) - 1 / BINS) - CENTRING * usual, np.float32)
 
 
-def parts_in_place(features: Floats) -> Floats:
-    return np.concatenate([features[place].ravel() for place in _places()])
+def parts_in_place(features: Floats) -> NDArray[np.int8]:
+    """What is stored of a face. Its scale does not matter, since parts meet by their cosine."""
+    parts = np.concatenate([features[place].ravel() for place in _places()])
+    return np.asarray(np.rint(127 * parts / max(np.abs(parts).max(), 1e-9)), np.int8)
 
 
 def compare_parts(features: Floats, faces: NDArray[np.int8]) -> tuple[Floats, Floats]:

@@ -10,17 +10,18 @@ from numpy.typing import NDArray
 
 from models.faces.detector import Pixels
 from models.faces.orientations import Floats, blurred
-from models.synthesis.frame import SKIN
+from models.synthesis.frame import exposed
 from models.synthesis.patches import Grid, PatchFinder
-from models.synthesis.pencil import pencilled
+from models.synthesis.pencil import hatched, traced
 from models.synthesis.solver import solve, weight_field
 
 MAX_FACES = 300  # that are searched; mirror images fill the room that the pairs leave
 MARGIN = 12  # px around each face, for a patch to move into
-ITERATIONS = 20
+ITERATIONS = 50  # a drawing is then within a tenth of a grey of the optimum, on average
 
 # The weights of a patch's channels, which keep each within a signed byte.
 TONE, LINES, EDGES, DRAFT = 0.15, 10, 10, 0.3
+FEATURES = 3  # of those channels describe the input itself
 DRAFT_SHARPENING = 2  # a blurred draft would choose the faintest candidates
 
 
@@ -40,6 +41,15 @@ class Method:
     smoothness: float = 0.1  # α, with both terms taken per pixel
     ridge: float = 60  # λ, per pixel; it spreads the weight among candidates that fit equally
     pencil: bool = True  # whether a sketch is given back its strokes
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What one pass makes of a face."""
+
+    blend: Floats
+    boldest: Floats  # as each patch's heaviest candidate alone has it
+    misfit: Floats  # [height, width]; how far the blend of candidates is from the input
 
 
 class MarkovNetwork:
@@ -62,41 +72,39 @@ class MarkovNetwork:
         """`without` is a pair to leave out."""
         barred = [] if without is None else [*range(without, len(self._partners), self._pairs)]
         features = _features(face := np.atleast_3d(face))
-        drawn, boldest = self._pass(0, features, barred)
+        first = last = self._pass(0, features, barred)
         for number in range(1, len(self._finders)):
-            draft = _draft_channel(drawn + DRAFT_SHARPENING * (drawn - _blurred(drawn, 2)))
-            drawn, _ = self._pass(number, np.concatenate([features, draft], axis=-1), barred)
-        if drawn.shape[-1] == 1 and self.method.pencil:
-            drawn = pencilled(drawn[..., 0], boldest[..., 0], face)
-        return np.rint(drawn.squeeze().clip(0, 255)).astype(np.uint8)
+            sharpened = last.blend + DRAFT_SHARPENING * (last.blend - _blurred(last.blend, 2))
+            with_draft = np.concatenate([features, _draft_channel(sharpened)], axis=-1)
+            last = self._pass(number, with_draft, barred)
+        drawn = last.blend.squeeze()
+        if drawn.ndim == 2 and self.method.pencil:
+            drawn = traced(hatched(drawn, first.boldest[..., 0]), face, last.misfit)
+        return np.asarray(np.rint(drawn.clip(0, 255)), np.uint8)
 
-    def _pass(
-        self, number: int, features: NDArray[Any], barred: list[int]
-    ) -> tuple[Floats, Floats]:
-        """The weighted blend, and the face as each patch's heaviest candidate alone has it."""
+    def _pass(self, number: int, features: NDArray[Any], barred: list[int]) -> Draft:
         finder, method = self._finders[number], self.method
         grid, full = finder.grid, finder.grid.doubled()
         features = features.astype(np.float32)
         places = finder.nearest(features, method.scales[number].candidates, barred)
-        shape = places.shape[1:]
+        shape, compared = places.shape[1:], (2 * grid.cell) ** 2
+        targets = grid.cut(features).reshape(*shape[:2], -1)
+        candidates = grid.gather(finder.faces, places).reshape(*shape, -1)
         partners = full.gather(self._partners, places * np.reshape((1, 2, 2), (3, 1, 1, 1)))
-        compared = (2 * grid.cell) ** 2
-        field = weight_field(
-            grid.cut(features).reshape(*shape[:2], -1),
-            grid.gather(finder.faces, places).reshape(*shape, -1),
-            partners,
-            method.smoothness * compared / partners[0, 0, 0].size,
-            method.ridge * compared,
+        smoothness = method.smoothness * compared / partners[0, 0, 0].size
+        field = weight_field(targets, candidates, partners, smoothness, method.ridge * compared)
+        weights, partners = solve(field, ITERATIONS)[:, :, None], partners.reshape(*shape, -1)
+        errors = grid.join(targets[:, :, None] - weights @ candidates)[..., :FEATURES]
+        return Draft(
+            full.join(weights @ partners),
+            full.join(partners[*np.indices(shape[:2]), weights[:, :, 0].argmax(axis=-1)]),
+            np.sqrt(blurred(np.square(errors).sum(axis=-1).repeat(2, 0).repeat(2, 1), 5)),
         )
-        weights, partners = solve(field, ITERATIONS), partners.reshape(*shape, -1)
-        heaviest = partners[*np.indices(shape[:2]), weights.argmax(axis=-1)]
-        return full.join(weights[:, :, None] @ partners), full.join(heaviest)
 
 
 def _features(face: Pixels) -> NDArray[np.int8]:
     """What patches are compared by: a little tone, lines of any contrast, and edges of any hue."""
-    exposure = 220 / max(float(np.percentile(face[SKIN].mean(axis=-1), 75)), 30)
-    levels = np.minimum(face * np.float32(exposure), 400)
+    levels = exposed(face)
     grey = levels @ np.full((face.shape[-1], 1), 1 / face.shape[-1], np.float32)
     lines = _blurred(grey, 0.8) - _blurred(grey, 3)
     lines /= np.sqrt(_blurred(lines**2, 4) + 9)
@@ -117,7 +125,7 @@ def _halved(channels: NDArray[Any]) -> NDArray[np.int8]:
 
 
 def _with_margin(face: NDArray[Any]) -> NDArray[Any]:
-    return np.atleast_3d(cv2.copyMakeBorder(face, *[MARGIN] * 4, cv2.BORDER_REPLICATE))
+    return np.pad(face, ((MARGIN, MARGIN), (MARGIN, MARGIN), (0, 0)), mode="edge")
 
 
 def _with_mirrors(faces: Pixels) -> Sequence[Pixels]:

@@ -12,15 +12,12 @@ import numpy as np
 from models.faces.detector import Pixels
 from models.synthesis.network import MarkovNetwork, Method, Scale
 
-PAPER = 253  # the grey that every sketch's paper is given
-PAPER_SHARE = 85  # percentile of a sketch's greys that is taken for its paper
 DRAFTING = Method(scales=(Scale(20, 6, 16),), pencil=False)
 STIFFNESS = 5  # px over which the warp is smoothed, so that strokes move whole
 
 
 def registered(photos: Pixels, sketches: Pixels) -> Iterator[Pixels]:
-    """Each sketch on white paper, warped onto what the other pairs make of its photo."""
-    sketches = np.stack([_on_white(each) for each in sketches])
+    """Each sketch, warped onto what the other pairs make of its photo."""
     network = MarkovNetwork(photos, sketches, DRAFTING)
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     finder.setFinestScale(0)
@@ -36,8 +33,3 @@ def registered(photos: Pixels, sketches: Pixels) -> Iterator[Pixels]:
             sketch, sources, np.empty(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
         )
         yield np.asarray(warped, np.uint8)
-
-
-def _on_white(sketch: Pixels) -> Pixels:
-    gain = PAPER / max(float(np.percentile(sketch, PAPER_SHARE)), PAPER / 2)
-    return np.rint(np.minimum(sketch * gain, 255)).astype(np.uint8)

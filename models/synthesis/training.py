@@ -9,8 +9,9 @@ import numpy as np
 from models.errors import PictureError
 from models.faces.detector import Detector, Pixels
 from models.faces.finding import SIDE
-from models.synthesis.frame import framed, grey, is_drawn
+from models.synthesis.frame import framed
 from models.synthesis.network import MAX_FACES
+from models.synthesis.paper import is_drawn, on_white
 from models.synthesis.registration import registered
 from models.training.base import Course, Example, Learnt, TrainingError
 
@@ -39,7 +40,7 @@ def train(course: Course) -> Learnt:
             "photos first."
         )
     fitted = []
-    for sketch in registered(np.stack(photos), np.stack([*map(grey, sketches)])):
+    for sketch in registered(np.stack(photos), np.stack([*map(on_white, sketches)])):
         fitted.append(sketch)
         course.progress("fitting sketches to their photos", len(fitted), len(photos))
     if len(photos) < AMPLE_PAIRS:
