@@ -1,8 +1,10 @@
 """Face sketch to photo: rank-1, sturdiness, strangers, and 100,000 faces.
 
-python -m benchmarks.faces SETS WORK [ranking] [strangers] [detection] [shortlist] [speed]
+python -m benchmarks.faces SETS WORK [PART]... [BACKBONE]...
 
-WORK keeps the edited sketches, the strangers and the large collections (5 GB) between runs.
+The parts are ranking, strangers, detection, shortlist and speed.
+WORK keeps the edited sketches, the strangers and the large collections (8 GB) between runs. Each of
+those collections takes a minute to build.
 """
 
 import sys
@@ -17,7 +19,7 @@ from app.service import open_backbones
 from app.settings import Settings
 from benchmarks import faces_scale
 from benchmarks.faces_edits import EDITS
-from benchmarks.faces_sets import FACELESS, STRANGERS, FaceSets
+from benchmarks.faces_sets import FACELESS, HELD_OUT, STRANGERS, FaceSets
 from benchmarks.report import table
 from models.backbones.shelf import Backbones
 from models.errors import PictureError
@@ -25,7 +27,6 @@ from models.faces.records import RECORDS
 from models.training.measures import Asked, match_curve
 
 NAMES = [record.name for record in RECORDS]
-HELD_OUT = ("cuhk-test", "fs2k-last")
 RANKS = (1, 2, 5, 10, 20, 50)
 
 
@@ -60,25 +61,25 @@ def rank_one(answers: dict[str, Sequence[Asked]], folders: Sequence[str]) -> Non
     )
 
 
-def ranking(sets: FaceSets) -> None:
+def ranking(sets: FaceSets, names: Sequence[str]) -> None:
     folders = [*sets.sketches, *(f"{name}-{edit}" for edit in EDITS for name in HELD_OUT)]
-    answers = {name: asked(name, sets.gallery(), sets.queries(folders)) for name in NAMES}
+    answers = {name: asked(name, sets.gallery(), sets.queries(folders)) for name in names}
     rank_one(answers, folders)
-    curves = {name: curve(answers[name], ["fs2k-last/"]) for name in NAMES}
+    curves = {name: curve(answers[name], ["fs2k-last/"]) for name in names}
     table(
         ("fs2k-last, found by rank", *map(str, RANKS)),
         ((name, *(each[rank - 1] for rank in RANKS)) for name, each in curves.items()),
     )
 
 
-def strangers(sets: FaceSets) -> None:
+def strangers(sets: FaceSets, names: Sequence[str]) -> None:
     gallery, queries = sets.gallery(STRANGERS), sets.queries(HELD_OUT)
-    rank_one({name: asked(name, gallery, queries) for name in NAMES}, HELD_OUT)
+    rank_one({name: asked(name, gallery, queries) for name in names}, HELD_OUT)
 
 
-def detection(sets: FaceSets) -> None:
+def detection(sets: FaceSets, names: Sequence[str]) -> None:
     def row(title: str, paths: Sequence[Path]) -> tuple[str, int, int]:
-        outcomes = (shelf()["face"].describe_query([sets.picture(path)])[0] for path in paths)
+        outcomes = (shelf()[names[0]].describe_query([sets.picture(path)])[0] for path in paths)
         return title, len(paths), sum(not isinstance(each, PictureError) for each in outcomes)
 
     kinds = {
@@ -96,10 +97,12 @@ PARTS = {
     "ranking": ranking,
     "strangers": strangers,
     "detection": detection,
-    "shortlist": lambda sets: faces_scale.shortlist(sets, NAMES, HELD_OUT),
-    "speed": lambda sets: faces_scale.speed(sets, NAMES, HELD_OUT),
+    "shortlist": faces_scale.shortlist,
+    "speed": faces_scale.speed,
 }
 
 if __name__ == "__main__":
-    for part in sys.argv[3:] or PARTS:
-        PARTS[part](FaceSets(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()))
+    folders, words = (Path(each).resolve() for each in sys.argv[1:3]), sys.argv[3:]
+    face_sets, chosen = FaceSets(*folders), [each for each in words if each in NAMES]
+    for part in [each for each in words if each not in NAMES] or PARTS:
+        PARTS[part](face_sets, chosen or NAMES)

@@ -20,7 +20,7 @@ from app.search.ranking import Ranker
 from app.service import Service
 from app.settings import Settings
 from app.storage import descriptions
-from benchmarks.faces_sets import FaceSets
+from benchmarks.faces_sets import HELD_OUT, FaceSets
 from benchmarks.processes import Server, until
 from benchmarks.report import table, times
 from benchmarks.scale import Exhaustive, side_by_side
@@ -34,7 +34,7 @@ SNAPSHOTS, SNAPSHOT = 30, (3000, 4000)
 
 
 def spliced(real: list[Description], count: int) -> Iterator[tuple[int, Description]]:
-    """Features run from the top of a face down, so each band of them is another stranger's."""
+    """Features run from the top of a face down, so each band of them is one of two strangers'."""
     random = np.random.default_rng(0)
     features = [name for name, channel in real[0].items() if channel.boxes is not None]
     bands = [
@@ -44,7 +44,7 @@ def spliced(real: list[Description], count: int) -> Iterator[tuple[int, Descript
     # Those on a like background, which keeps the studio portraits apart from the snapshots.
     alike = np.argsort(np.linalg.norm(tints[:, None] - tints, axis=2))[:, : len(real) // 2]
     for base in random.integers(len(real), size=count).tolist():
-        donors = random.choice(alike[base], BANDS)
+        donors = random.choice([base, random.choice(alike[base])], BANDS)
         yield (
             base,
             {
@@ -97,8 +97,8 @@ def nearest_by_l1(batches: Iterator[tuple[np.ndarray, np.ndarray]], queries: np.
     return np.array(ids)[np.argmin(distances, axis=0), range(len(queries))].tolist()
 
 
-def shortlist(sets: FaceSets, names: Sequence[str], held_out: Sequence[str]) -> None:
-    paths = [path for each in held_out for path in sets.sketches[each]]
+def shortlist(sets: FaceSets, names: Sequence[str]) -> None:
+    paths = [path for each in HELD_OUT for path in sets.sketches[each]]
 
     def row(name: str) -> tuple:
         with Service(Settings(data=large(sets, name))) as service, service.database.read() as read:
@@ -132,8 +132,8 @@ def shortlist(sets: FaceSets, names: Sequence[str], held_out: Sequence[str]) -> 
     )
 
 
-def speed(sets: FaceSets, names: Sequence[str], held_out: Sequence[str]) -> None:
-    sketches = [path.read_bytes() for each in held_out for path in sets.sketches[each][::5]]
+def speed(sets: FaceSets, names: Sequence[str]) -> None:
+    sketches = [path.read_bytes() for each in HELD_OUT for path in sets.sketches[each][::5]]
 
     def enlarge(folder: Path) -> None:
         for number, path in enumerate(sorted(sets.gallery().glob("fs2k/*/*"))[:SNAPSHOTS]):

@@ -18,6 +18,7 @@ from models.pictures.decoding import Picture, decode
 
 SOURCES = ("cuhk-train", "cuhk-test", "fs2k")
 FACELESS = ("shoes/gallery", "shoes/queries", "chairs/gallery", "chairs/queries")
+HELD_OUT = ("cuhk-test", "fs2k-last")
 TUNING = 100  # labels of fs2k
 STRANGERS = 3000
 
