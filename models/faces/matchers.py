@@ -112,8 +112,11 @@ class Strokes(FaceBackbone):
     def scores(
         self, example: Description, population: Population, shortlist: Candidates
     ) -> Vectors:
+        return self.elastic(aligned_face(example), population, shortlist)
+
+    def elastic(self, head: Pixels, population: Population, shortlist: Candidates) -> Vectors:
         """The query's parts are the ones that move, so the index holds all that a photo needs."""
-        dense = strokes.dense_map(aligned_face(example))
+        dense = strokes.dense_map(head)
         dense /= max(np.linalg.norm(strokes.static_map(dense)), 1e-9)
         return strokes.elastic_scores(
             probe(dense, strokes.enlarged(population.mean), population.size),
