@@ -1,6 +1,6 @@
 """Training: the six networks beside SigLIP 2, the activations, and adapters on pairs.
 
-python -m benchmarks.training SETS WORK [networks] [activations] [pairs] [speed]
+python -m benchmarks.training SETS WORK [networks] [activations] [pairs] [labels] [speed]
 
 Each finished row is kept in the folder WORK, so a run that is interrupted goes on from there.
 """
@@ -10,6 +10,7 @@ import json
 import resource
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,11 @@ from typing import Any, get_args
 
 import numpy as np
 
+from app.catalog.collections import create_collection
 from app.evaluation import Trial, evaluate
+from app.ingest.indexing import request_index
+from app.jobs.runner import follow
+from app.search.search import Search, search
 from app.service import Service, open_backbones
 from app.settings import Settings
 from app.training.order import Request, Trained
@@ -41,6 +46,7 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "siglip2": {},
 }
 ACTIVATION_EPOCHS = 40
+SURE = 0.9  # a confidence
 TIMED = ("reduced-cnn", "lenet5", "resnet18", "siglip2")
 
 
@@ -158,6 +164,40 @@ def pairs(bench: Bench) -> None:
     table(["Set", "Backbone", "Before", "Before, `match=shape`", "After", "After, top-10"], rows)
 
 
+def labels(bench: Bench) -> None:
+    trained, tested = bench.parts(SETS[0])
+    bench.taught(SETS[0], "reduced-cnn")
+
+    def measure(backbone: str) -> dict[str, Any]:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Service(bench.settings.standalone(Path(scratch)), bench.shelf) as service,
+        ):
+            collection = create_collection(service, "default", backbone, trained)
+            follow(service, request_index(service, collection).id)
+            firsts = {
+                path: search(service, Search(pictures=[io.BytesIO(path.read_bytes())], labels=1))
+                for path in tested.glob("*/*")
+            }
+        right = np.array(
+            [each.labels[0].label == path.parent.name for path, each in firsts.items()]
+        )
+        confidence = np.array([each.labels[0].confidence for each in firsts.values()])
+        sure = confidence >= SURE
+        return {
+            "Right": right.mean(),
+            "Mean confidence": confidence.mean(),
+            f"Share at {SURE} or more": sure.mean(),
+            "Right among those": right[sure].mean(),
+        }
+
+    rows = {
+        name: bench.kept(f"labels-{name}", lambda name=name: measure(name))
+        for name in ("siglip2", f"{SETS[0]}-reduced-cnn")
+    }
+    table(["Backbone", *rows["siglip2"]], ([name, *row.values()] for name, row in rows.items()))
+
+
 def speed(bench: Bench) -> None:
     """By the clock, so it needs an idle machine, and nothing of it is kept."""
     gallery, shoes = bench.sets / "characters" / "gallery", folders(bench.sets, "shoes-train")
@@ -185,7 +225,7 @@ def speed(bench: Bench) -> None:
     table(["Backbone", "Network alone, ms", "Whole description, ms"], map(timed, TIMED))
 
 
-PARTS = {each.__name__: each for each in (networks, activations, pairs, speed)}
+PARTS = {each.__name__: each for each in (networks, activations, pairs, labels, speed)}
 
 if __name__ == "__main__":
     sets, work, *wanted = sys.argv[1:]

@@ -56,7 +56,7 @@ def render(report: Report) -> bytes:
         report=report,
         ranked=ranked,
         figures=[measures.figures(each.answers) for each in ranked],
-        curves=_ranking_curves(ranked) if ranked else [],
+        curves=[*_ranking_curves(ranked), *_rival_curves(ranked)] if ranked else [],
         learning_curves=_learning_curves,
         confusion=confusion,
         worst=_worst,
@@ -90,6 +90,23 @@ def _ranking_curves(entries: Sequence[Entry]) -> list[Chart]:
             draw(matches, "rank"),
         ),
     ]
+
+
+def _rival_curves(entries: Sequence[Entry]) -> list[Chart]:
+    """How the CNNs among them learnt, if there are several."""
+    cnns = {number: each for number, each in enumerate(entries) if "epoch_kept" in each.record}
+
+    def chart(measure: str) -> Chart:
+        lines = []
+        for number, each in cnns.items():
+            values = each.record["history"][f"validation_{measure}"]
+            lines.append(Line(each.name, range(1, 1 + len(values)), values, colour(number)))
+        note = "On the examples that each one's training held out."
+        return Chart(
+            f"{measure.capitalize()} by epoch", note, draw(lines, "epoch", measure != "loss")
+        )
+
+    return [chart("accuracy"), chart("loss")] if len(cnns) > 1 else []
 
 
 def _learning_curves(record: Mapping[str, Any]) -> list[Chart]:

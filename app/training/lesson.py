@@ -48,7 +48,8 @@ def teach(order: Order, progress: Progress) -> Trained:
     details, remarks = dict(learnt.details), list(learnt.remarks)
     if learnt.review:
         details |= _findings(learnt.review)
-        remarks += _verdict(request.name, details["validation"])
+        before, after = (details["validation"][when]["map"] for when in ("before", "after"))
+        remarks += verdict(request.name, before, after)
     saved = backbones.saved.store(request.name, base.name, learnt.arrays, details)
     progress("preparing the backbone and its report", 0, 1)
     report = Report(
@@ -119,11 +120,11 @@ def _ms_per_picture(course: Course, backbone: Backbone, review: Review) -> float
     return 1000 * (time.perf_counter() - started) / len(pictures)
 
 
-def _verdict(name: str, validation: dict[str, Any]) -> list[str]:
-    before, after = validation["before"]["map"], validation["after"]["map"]
+def verdict(name: str, before: float, after: float) -> list[str]:
+    """From the held-out mAP."""
     if after > before:
         return []
-    how = "worse" if validation["worse"] else "no better"
+    how = "worse" if after < before else "no better"
     return [
         f"{name} is {how} than before training: mAP went from {before:.3f} to {after:.3f} on the "
         "held-out examples. It is saved, but there is no reason to re-index with it."

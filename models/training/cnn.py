@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.backbones.base import Vectors
+from models.errors import ModelError
 from models.pictures.decoding import Picture
 from models.ranking.rematch import unit
-from models.runtimes.base import Network
+from models.runtimes.base import Network, Triple
 from models.runtimes.eager import build
 from models.training.architectures import Cnn
 from models.training.base import Course, Example, Learnt, Review
@@ -67,10 +68,7 @@ def train(course: Course) -> Learnt:
     seed_torch(course.seed)
     network = Cnn(base.name, activation, side, tuned)
     if tuned:
-        assert base.network
-        network.adopt(
-            build(base.network, course.backbones.runtimes.options.places).get_submodule("body")
-        )
+        network.adopt(_pretrained(course))
     else:
         network.randomise()
 
@@ -87,9 +85,7 @@ def train(course: Course) -> Learnt:
 
     split, kept, remarks = read(course, keep)
     pixels, recordings, seen = zip(*kept, strict=True)
-    # torchvision's GoogLeNet renormalises its input to this, in a step that is not a layer.
-    usual = tuned and base.name != "googlenet"
-    mean, deviation = (Network.mean, Network.deviation) if usual else (HALF, HALF)
+    mean, deviation = normalisation(base.name, tuned)
     views = Views(pixels, recordings if course.medium == "audio" else (), mean, deviation, device)
 
     pupil = Pupil(course, split, network, views, tuned)
@@ -117,6 +113,21 @@ def train(course: Course) -> Learnt:
     arrays = {key: each.cpu().numpy() for key, each in network.state_dict().items()}
     review = Review(before, after, loop.history)
     return Learnt(arrays, details, [*remarks, *loop.remarks()], review)
+
+
+def normalisation(architecture: str, tuned: bool) -> tuple[Triple, Triple]:
+    """torchvision's GoogLeNet renormalises its input to halves, in a step that is not a layer."""
+    usual = tuned and architecture != "googlenet"
+    return (Network.mean, Network.deviation) if usual else (HALF, HALF)
+
+
+def _pretrained(course: Course) -> nn.Module:
+    assert course.base.network
+    try:
+        published = build(course.base.network, course.backbones.runtimes.options.places)
+    except ModelError as error:
+        raise ModelError(f"{error} Or train it from scratch, with --from-scratch.") from error
+    return published.get_submodule("body")
 
 
 class Pupil:

@@ -58,9 +58,8 @@ class Loop:
         interruption changes nothing.
         """
         rates = [group["lr"] for group in self.optimiser.param_groups]
-        with suppress(
-            OSError, SafetensorError
-        ):  # there is none, or the power failed as it was written
+        # There may be no checkpoint, or the power may have failed as it was written.
+        with suppress(OSError, SafetensorError):
             self._resume()
         while not self._is_over():
             seed_torch(self.course.seed, 1 + len(self.history))
