@@ -14,13 +14,11 @@ from models.backbones.base import Candidates, Description, Population, Sight, Ve
 from models.backbones.record import Record
 from models.backbones.saved import Arrays
 from models.errors import PictureError
-from models.faces import strokes
 from models.faces.alignment import warp
 from models.faces.backbone import aligned_face, stored
 from models.faces.detector import Pixels
 from models.faces.matchers import Strokes
 from models.pictures.decoding import Picture
-from models.ranking.rematch import probe
 from models.runtimes.pool import Runtimes
 from models.synthesis import fusion
 from models.synthesis.base import Rendering
@@ -72,14 +70,6 @@ class MarkovBackbone(Strokes):
         geometry, features = fusion.compare_parts(seen, stored(shortlist, "parts"))
         whole = self.elastic(_head(sketch), population, shortlist)
         return self.weights.fuse(whole, geometry, features)
-
-    def elastic(self, head: Pixels, population: Population, shortlist: Candidates) -> Vectors:
-        dense = strokes.dense_map(head)
-        dense /= max(np.linalg.norm(strokes.static_map(dense)), 1e-9)
-        return strokes.elastic_scores(
-            probe(dense, strokes.enlarged(population.mean), population.size),
-            probe(shortlist.vectors, population.mean, population.size),
-        )
 
     def explain(self, example: Description) -> Sight:
         """With the face as the other medium has it."""
