@@ -45,7 +45,7 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "resnet18": {"side": 160, "epochs": 8},
     "siglip2": {},
 }
-ACTIVATION_EPOCHS = 40
+ACTIVATION_EPOCHS = 30
 SURE = 0.9  # a confidence
 TIMED = ("reduced-cnn", "lenet5", "resnet18", "siglip2")
 

@@ -114,18 +114,22 @@ def _learning_curves(record: Mapping[str, Any]) -> list[Chart]:
         return []
     step = "epoch" if "epoch_kept" in record else "step"
 
-    def chart(measure: str, note: str) -> Chart:
-        epochs = range(1, 1 + len(history[measure]))
-        lines = [
-            Line("training", epochs, history[measure], colour(0)),
-            Line("held out", epochs, history[f"validation_{measure}"], colour(1)),
-        ]
-        url = draw(lines, step, measure == "accuracy", record[f"{step}_kept"])
-        return Chart(measure.capitalize(), note, url)
+    steps, ranked = range(1, 1 + len(history["loss"])), "validation_map" in history
 
+    def chart(title: str, note: str) -> Chart:
+        keys = {"training": title.lower(), "held out": f"validation_{title.lower()}"}
+        lines = [
+            Line(name, steps, history[key], colour(number))
+            for number, (name, key) in enumerate(keys.items())
+            if key in history
+        ]
+        return Chart(title, note, draw(lines, step, title != "Loss", record[f"{step}_kept"]))
+
+    best = f"The {step} that is best by this, on the held-out examples, is the one that is kept."
     return [
-        chart("accuracy", "The share of the examples that get their own label."),
-        chart("loss", f"The {step} with the least held-out loss is the one that is kept."),
+        chart("Accuracy", "The share of the examples that get their own label."),
+        chart("Loss", "The cross-entropy of those labels." if ranked else best),
+        *([chart("mAP", best)] if ranked else []),
     ]
 
 

@@ -95,6 +95,7 @@ def _findings(review: Review) -> dict[str, Any]:
         "history": {
             field.name: [round(getattr(each, field.name), 4) for each in review.history]
             for field in fields(Epoch)
+            if getattr(review.history[0], field.name) is not None
         },
     }
 

@@ -84,9 +84,9 @@ def _lenet5(side: int) -> Layers:
 
 
 def _dense(channels: int, grid: int) -> list[nn.Module]:
-    """What AlexNet and VGG end in."""
+    """What AlexNet and VGG end in, without dropout, whose noise the neck would magnify."""
     first = [nn.AdaptiveAvgPool2d(grid), nn.Flatten(), nn.Linear(channels * grid**2, 4096)]
-    return [*first, nn.ReLU(), nn.Dropout(), nn.Linear(4096, 4096), nn.ReLU()]
+    return [*first, nn.ReLU(), nn.Linear(4096, 4096), nn.ReLU()]
 
 
 def _alexnet(side: int) -> Layers:

@@ -63,6 +63,12 @@ class Epoch:
     accuracy: float
     validation_loss: float
     validation_accuracy: float
+    validation_map: float | None = None
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """The mAP if it was measured, and then the loss."""
+        return self.validation_map or 0, -self.validation_loss
 
 
 @dataclass(frozen=True)

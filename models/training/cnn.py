@@ -23,7 +23,7 @@ from models.training.loop import Loop, Step, choose_device, seed_torch
 from models.training.metric import Scatter
 from models.training.records import starts_from_scratch
 from models.training.split import Rows, Split, read
-from models.training.validation import matched, validate
+from models.training.validation import matched, mean_precision, validate
 from models.training.views import Views, squashed
 
 BATCH = 32
@@ -45,25 +45,31 @@ class Recipe:
     decay: float
     epochs: int  # at most
     shown: int  # examples, over all the epochs; a large set gets fewer epochs
+    # In a long run the held-out loss turns up well before the ranking stops improving. Ranking
+    # takes a pass over all the examples, which only a small network can afford at every epoch.
+    ranks: bool = False
 
 
 MIN_EPOCHS = 10
 FINE_TUNING = Recipe(224, 1e-4, 0.01, 15, 50_000)
 FROM_SCRATCH = Recipe(64, 2e-3, 0.05, 100, 100_000)
-SMALL = replace(FROM_SCRATCH, epochs=200, shown=200_000)
-OWN_RECIPES = {
-    "lenet5": SMALL,
-    "reduced-cnn": replace(SMALL, rate=1e-2),
+SMALL = replace(FROM_SCRATCH, epochs=200, shown=200_000, ranks=True)
+OWN_RECIPES = {  # by architecture, and whether it is fine-tuned
+    ("lenet5", False): SMALL,
+    ("reduced-cnn", False): replace(SMALL, rate=1e-2),
     # Without norms between their layers, these two diverge at the usual rate.
-    "alexnet": replace(FROM_SCRATCH, rate=2e-4),
-    "vgg16": replace(FROM_SCRATCH, rate=1e-4),
+    ("alexnet", False): replace(FROM_SCRATCH, rate=2e-4),
+    ("vgg16", False): replace(FROM_SCRATCH, rate=1e-4),
+    # The published weights of these two are over ten times as large as VGG's.
+    ("resnet18", True): replace(FINE_TUNING, rate=2e-3),
+    ("resnet50", True): replace(FINE_TUNING, rate=1e-3),
 }
 
 
 def train(course: Course) -> Learnt:
     base, options, device = course.base, course.options, choose_device(course)
     tuned = not starts_from_scratch(base, options)
-    recipe = FINE_TUNING if tuned else OWN_RECIPES.get(base.name, FROM_SCRATCH)
+    recipe = OWN_RECIPES.get((base.name, tuned), FINE_TUNING if tuned else FROM_SCRATCH)
     side, activation = options.side or recipe.side, options.activation or "relu"
     seed_torch(course.seed)
     network = Cnn(base.name, activation, side, tuned)
@@ -95,7 +101,7 @@ def train(course: Course) -> Learnt:
         pupil.imprint(untrained)
     epochs = options.epochs or max(MIN_EPOCHS, min(recipe.epochs, recipe.shown // len(pupil.rows)))
     loop = Loop(course, pupil.learner, pupil.optimiser(recipe), epochs, pupil.steps)
-    loop.run(pupil.epoch, pupil.examine)
+    loop.run(pupil.epoch, lambda: pupil.examine(recipe.ranks))
     after = validate(split, FOLD, unit(pupil.graduate()))
 
     details = {
@@ -177,8 +183,8 @@ class Pupil:
                 vectors = self._network.finish(self._maps(rows, varied=True))
             yield _graded(vectors, self._classes.weight, self._labels[rows], SMOOTHING)
 
-    def examine(self) -> tuple[float, float]:
-        """The validation loss and accuracy. Labels that it never saw can only be matched."""
+    def examine(self, ranks: bool) -> tuple[float, ...]:
+        """The validation loss, accuracy and perhaps mAP. New labels can only be matched."""
         if self._split.of_pairs:
             held = np.flatnonzero(self._split.folds == FOLD)
             vectors = np.zeros((len(self._labels), self._network.width), np.float32)
@@ -186,6 +192,8 @@ class Pupil:
             return matched(self._split, FOLD, unit(vectors))
         labels = self._labels[self._asked]
         loss, accuracy = _graded(self._embed(self._asked), self._classes.weight, labels, 0)
+        if ranks:
+            return loss.item(), accuracy, mean_precision(self._split, FOLD, unit(self.embed_all()))
         return loss.item(), accuracy
 
     def embed_all(self) -> Vectors:

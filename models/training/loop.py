@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from models.training.base import Course, Epoch, TrainingError
 
 WARM_UP = 0.08  # share of the steps
-MIN_PATIENCE = 4  # epochs without a better validation loss; or a third of them, if that is more
+MIN_PATIENCE = 4  # epochs without a better one; or a third of them, if that is more
 
 Step = tuple[Tensor, float]  # a batch's loss, and its accuracy
 
@@ -49,10 +49,10 @@ class Loop:
     @property
     def kept(self) -> int:
         """The best epoch so far, counted from 1."""
-        return 1 + int(np.argmin([each.validation_loss for each in self.history]))
+        return 1 + self.history.index(max(self.history, key=lambda each: each.merit))
 
     def run(
-        self, epoch: Callable[[], Iterator[Step]], validate: Callable[[], tuple[float, float]]
+        self, epoch: Callable[[], Iterator[Step]], validate: Callable[[], tuple[float, ...]]
     ) -> None:
         """Leaves `learner` as it was at its best. Each epoch is seeded by its number, so an
         interruption changes nothing.
@@ -90,7 +90,7 @@ class Loop:
         return done >= self.epochs or (done > 0 and done - self.kept >= patience)
 
     def _note(self, epoch: Epoch) -> None:
-        if not np.isfinite(astuple(epoch)).all():
+        if not math.isfinite(epoch.loss + epoch.validation_loss):
             raise TrainingError("The loss is no longer a number. Try another seed or activation.")
         self.history.append(epoch)
         state = self.learner.state_dict()

@@ -6,7 +6,7 @@ import numpy as np
 
 from models.backbones.base import Vectors
 from models.ranking import rematch
-from models.training.measures import Asked, judge
+from models.training.measures import Asked, average_precision, judge
 from models.training.split import Rows, Split
 
 SCALES = (4, 6, 9, 13, 20, 30, 45)  # of cosines, as logits
@@ -37,6 +37,15 @@ def validate(
         ranked = [*head[np.argsort(-scores, kind="stable")].tolist(), *rest.tolist()]
         answers.append(judge(names[row], [names[each] for each in ranked]))
     return answers
+
+
+def mean_precision(split: Split, fold: int, vectors: Vectors) -> float:
+    """The mAP of a fold's shortlists, with no re-match."""
+    precisions = [
+        average_precision(1 + np.flatnonzero(split.labels[np.r_[head, rest]] == split.labels[row]))
+        for row, head, rest in shortlists(split, fold, vectors)
+    ]
+    return float(np.mean(precisions))
 
 
 def matched(split: Split, fold: int, vectors: Vectors) -> tuple[float, float]:

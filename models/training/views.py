@@ -59,7 +59,8 @@ class Views:
 
     def _normalised(self, planes: Tensor) -> Tensor:
         mean, deviation = planes.new_tensor([self.mean, self.deviation])[..., None, None]
-        return ((planes - mean) / deviation).contiguous(memory_format=torch.channels_last)
+        normalised: Tensor = (planes - mean) / deviation
+        return normalised.contiguous(memory_format=torch.channels_last)
 
 
 def _between(low: float, high: float, like: Tensor) -> Tensor:

@@ -153,12 +153,20 @@ def test_an_interruption_changes_nothing(course, tmp_path, damaged):
     assert same_weights(resumed, cnn.train(short()))
 
 
-def test_training_stops_early_and_keeps_its_best_epoch(course):
-    learner, losses, seen = nn.Linear(1, 1), iter([3, 2, 1, 2, 3, 4, 5, 0]), []
+@pytest.mark.parametrize(
+    "findings",
+    [
+        [(loss, 0) for loss in (3, 2, 1, 2, 3, 4, 5, 0)],
+        [(1, 0, 0.5), (3, 0, 0.9), (2, 0, 0.9), *[(0, 0, 0.8)] * 4, (0, 0, 1)],
+    ],
+    ids=["by loss", "by mAP and then loss"],
+)
+def test_training_stops_early_and_keeps_its_best_epoch(course, findings):
+    learner, seen = nn.Linear(1, 1), []
 
     def validate():
         seen.append(learner.bias.item())
-        return next(losses), 0.0
+        return findings[len(seen) - 1]
 
     loop = Loop(course(), learner, torch.optim.AdamW(learner.parameters(), 0.1), 12, 1)
     loop.run(lambda: iter([(learner(torch.ones(1)).sum(), 0.0)]), validate)

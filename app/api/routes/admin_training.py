@@ -19,7 +19,11 @@ router = APIRouter(prefix="/admin", tags=["Training"])
 REPORT_POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 )
-EXAMPLE = {"gallery": "/mnt/art/characters", "backbone": "siglip2", "name": "studio"}
+EXAMPLE: dict[str, Any] = {
+    "gallery": "/mnt/art/characters",
+    "backbone": "siglip2",
+    "name": "studio",
+}
 
 TrainedName = Annotated[str, Path(description="A trained backbone's name.", examples=["studio"])]
 
