@@ -74,7 +74,19 @@ def ranking(sets: FaceSets, names: Sequence[str]) -> None:
 
 def strangers(sets: FaceSets, names: Sequence[str]) -> None:
     gallery, queries = sets.gallery(STRANGERS), sets.queries(HELD_OUT)
-    rank_one({name: asked(name, gallery, queries) for name in names}, HELD_OUT)
+    answers = {name: asked(name, gallery, queries) for name in names}
+    rank_one(answers, HELD_OUT)
+
+    def rival(answer: Asked) -> str:
+        return next((each.name for each in answer.best if each.label != answer.query.label), "")
+
+    table(
+        ("Backbone", "Queries whose best wrong match is a stranger"),
+        (
+            (name, float(np.mean([rival(one).startswith("strangers/") for one in each])))
+            for name, each in answers.items()
+        ),
+    )
 
 
 def detection(sets: FaceSets, names: Sequence[str]) -> None:
