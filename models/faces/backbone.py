@@ -98,7 +98,7 @@ class FaceBackbone(ABC):
             [self.scores(example, population, shortlist) for example in each]
             for each in (query.liked, query.unliked)
         )
-        worst = np.max([np.zeros(len(shortlist.parts)), *unliked], axis=0)
+        worst = np.max(unliked, axis=0, initial=0)
         return np.asarray(np.mean(liked, axis=0) - UNLIKE_WEIGHT * worst, np.float32)
 
     def are_copies(self, candidates: Candidates, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -102,8 +102,8 @@ def _gabor(grey: Pixels) -> Floats:
 @cache
 def _filters() -> Floats:
     """[40, *SPECTRUM]. In frequency a Gabor filter is a Gaussian about its wave."""
-    waves = np.outer(1 / WAVELENGTHS, np.exp(1j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS))
-    waves = waves.reshape(-1, 1, 1)
+    grid = np.outer(1 / WAVELENGTHS, np.exp(1j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS))
+    waves = grid.reshape(-1, 1, 1)
     frequencies = np.add.outer(1j * np.fft.fftfreq(SPECTRUM[0]), np.fft.fftfreq(SPECTRUM[1]))
     filters = np.exp(-0.5 * np.abs((frequencies - waves) / (0.3 * waves)) ** 2)
     filters[:, 0, 0] = 0

@@ -144,7 +144,8 @@ def _refined(
         seen = np.mean([points for points, _ in looks], axis=0)
         tilt = np.angle(complex(*similarity(landmarks, seen)[:2, 0]))
         further = cv2.getRotationMatrix2D(seen.mean(axis=0), -np.degrees((gain - 1) * tilt), 1)
-        return moved(further, seen), sum(score for _, score in looks) / (2 * len(spans)), tilt
+        confidence = sum(score for _, score in looks) / (2 * len(spans))
+        return moved(further.astype(float), seen), confidence, tilt
 
     for _ in range(ROUGH_ROUNDS):
         landmarks, score, tilt = looked(ROUGH, TILT_GAIN[0])

@@ -117,7 +117,7 @@ class Strokes(FaceBackbone):
     def elastic(self, head: Pixels, population: Population, shortlist: Candidates) -> Vectors:
         """The query's parts are the ones that move, so the index holds all that a photo needs."""
         dense = strokes.dense_map(head)
-        dense /= max(np.linalg.norm(strokes.static_map(dense)), 1e-9)
+        dense /= max(float(np.linalg.norm(strokes.static_map(dense))), 1e-9)
         return strokes.elastic_scores(
             probe(dense, strokes.enlarged(population.mean), population.size),
             probe(shortlist.vectors, population.mean, population.size),

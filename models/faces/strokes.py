@@ -95,7 +95,7 @@ def _part_products(photos: Floats, moves: Floats) -> Floats:
     weighted = np.einsum("pr,rchm->pcrhm", _parts(SHAPE[0]), moves, order="C")
     bands = strips @ weighted.reshape(len(weighted), columns, -1, options)
     parts = _parts(columns) @ bands.reshape(len(bands), columns, -1)
-    return parts.reshape(-1, count, options)
+    return np.asarray(parts.reshape(-1, count, options))
 
 
 def _parts(side: int) -> Floats:

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from app.evaluation import Trial, evaluate
 from app.search.duplicates import duplicate_groups
 from app.service import open_backbones
 from app.settings import Settings
 from app.storage.tables import Status
-from benchmarks.faces import curve
+from benchmarks.faces import asked, curve
 from benchmarks.faces_sets import FaceSets
 from benchmarks.processes import cli
 from models.errors import QueryError
@@ -140,14 +139,13 @@ def test_eval_gives_the_match_curve_and_counts_a_faceless_query_as_a_miss(tmp_pa
     assert (result["cmc"], result["queries_failed"]) == ([0.8] * 5, 1)
 
 
-@pytest.mark.parametrize(
-    ("name", "floors"),
-    [("face", (0.99, 0.97, 0.88)), ("face-cascade", (0.96, 0.9)), ("face-cca", (0.96, 0.9))],
-)
-def test_rank_one_on_real_sketches(evaluation_sets, backbones, tmp_path, name, floors):
+@pytest.mark.parametrize("name", NAMES)
+def test_rank_one_on_real_sketches(evaluation_sets, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("INKSEEK_FACE_DETECTOR", str(detector_file()))
+    floors = {"cuhk-test": 0.96, "cuhk-scans": 0.9}
+    if name == "face":
+        floors = {"cuhk-test": 0.99, "cuhk-scans": 0.97, "fs2k-last": 0.88}
     sets = FaceSets(evaluation_sets, tmp_path)
-    folders = list(sets.sketches)[: len(floors)]
-    trial = Trial(sets.gallery(), sets.queries(folders))
-    answers = evaluate(Settings(), backbones, trial, name, lambda *_: None).answers
-    reached = [curve(answers, [f"{folder}/"])[0] for folder in folders]
-    assert np.greater_equal(reached, floors).all(), reached
+    answers = asked(name, sets.gallery(), sets.queries(list(floors)))
+    for folder, floor in floors.items():
+        assert curve(answers, [f"{folder}/"])[0] >= floor, folder
