@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from models.errors import ModelError
@@ -42,7 +43,13 @@ class Saved:
         return self.folder / REPORT
 
     def arrays(self) -> Arrays:
-        return load_file(self.weights)
+        try:
+            return load_file(self.weights)
+        except (OSError, SafetensorError) as error:
+            raise ModelError(
+                f"{self.weights}, the weights of {self.name}, is missing or damaged. Restore it "
+                "from a backup, or train again and re-index."
+            ) from error
 
 
 class SavedBackbones:
@@ -89,7 +96,10 @@ class SavedBackbones:
             (draft := Path(scratch, version)).mkdir()
             for file_name, content in files.items():
                 _write(draft / file_name, content)
-            if not (home / version).exists():
+            if (home / version).exists():  # the same again, which mends any damage
+                for file_name in files:
+                    (draft / file_name).replace(home / version / file_name)
+            else:
                 draft.rename(home / version)
         return Saved(name, version, base, details, home / version)
 

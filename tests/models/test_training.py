@@ -18,6 +18,7 @@ from app.evaluation import label_of
 from app.service import open_backbones
 from app.settings import Settings
 from models.backbones.registry import RECORDS
+from models.backbones.saved import SavedBackbones
 from models.errors import ModelError
 from models.pictures.decoding import decode
 from models.runtimes.eager import build
@@ -267,6 +268,16 @@ def test_bad_files_are_named_and_left_out(course):
 def test_too_little_is_refused(course, files, message):
     with pytest.raises(TrainingError, match=message):
         cnn.train(course(taught=examples(files)))
+
+
+def test_damaged_weights_are_named_and_saving_again_mends_them(tmp_path):
+    save = partial(SavedBackbones(tmp_path).save, "mine", "dinov2", {"mean": np.ones(3)}, {})
+    for damage in (lambda path: path.write_bytes(b"cut short"), lambda path: path.unlink()):
+        saved = save()
+        assert saved.arrays()["mean"].tolist() == [1, 1, 1]
+        damage(saved.weights)
+        with pytest.raises(ModelError, match="the weights of mine, is missing or damaged"):
+            saved.arrays()
 
 
 def test_the_measures_of_a_known_ranking():
