@@ -131,7 +131,8 @@ class FaissIndex:
             ]
         selector = faiss.IDSelectorBitmap(selection.bitmap) if selection else None
         if self.sieve is not None and not exact:
-            return sieve.candidates(self.sieve, query, k, selector, selection and selection.spread)
+            spread = selection.spread if selection else None
+            return sieve.candidates(self.sieve, query, k, selector, spread)
         rows = self.rows.store.search(query[None], k, params=faiss.SearchParameters(sel=selector))[
             1
         ][0]

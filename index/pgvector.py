@@ -173,7 +173,7 @@ class PgvectorIndex:
 
     def mean(self) -> Vectors:
         count, total = self._totals()
-        return (total / max(count, 1)).astype(np.float32)
+        return np.asarray(total / max(count, 1), np.float32)
 
     def close_pairs(self, threshold: float) -> Ids:
         rows = self._table
@@ -208,7 +208,7 @@ class PgvectorIndex:
         self, chosen: Select[Any], query: Vectors, k: int, exact: bool
     ) -> tuple[Ids, Ids, Vectors]:
         # At unit length no value leaves the range of half precision.
-        aim = str((query / max(np.linalg.norm(query), 1e-9)).astype(np.float16).tolist())
+        aim = str((query / max(float(np.linalg.norm(query)), 1e-9)).astype(np.float16).tolist())
         distance = "vector <#> CAST(:aim AS halfvec)"
         # The planner uses the graph only for an order by the bare distance.
         order = text(f"({distance}) + 0, id, part" if exact else distance).bindparams(aim=aim)
@@ -216,7 +216,7 @@ class PgvectorIndex:
             connection.execute(select(*(func.set_config(*each, True) for each in WALK.items())))
             found = connection.execute(chosen.order_by(order).limit(k)).all()
         ids, parts = np.array([row[:2] for row in found], np.int64).reshape(-1, 2).T
-        return ids, parts, self._unpack([row[2] for row in found])
+        return ids, parts, self._unpack([packed for *_, packed in found])
 
     def _totals(self) -> tuple[int, np.ndarray]:
         with self._connect() as connection:

@@ -1,7 +1,7 @@
 """What a query probably shows, by a vote among the folders of its best matches."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -19,7 +19,7 @@ class Label(BaseModel):
 def likely_labels(names: Sequence[str], scores: Sequence[float]) -> list[Label]:
     """The likeliest first. A picture in no folder votes for none of them."""
     weights = [math.exp((score - max(scores)) / TEMPERATURE) for score in scores]
-    votes: dict[str, float] = Counter()
+    votes: dict[str, float] = defaultdict(float)
     for name, weight in zip(names, weights, strict=True):
         votes[PurePosixPath(name).parent.name] += weight / sum(weights)
     ranked = sorted(votes.items(), key=lambda vote: -vote[1])
