@@ -22,7 +22,7 @@ from app.settings import Settings
 from app.storage import descriptions
 from benchmarks.faces_sets import HELD_OUT, FaceSets
 from benchmarks.processes import Server, until
-from benchmarks.report import table, times
+from benchmarks.report import table
 from benchmarks.scale import Exhaustive, side_by_side
 from benchmarks.synthetic import fill
 from models.backbones.base import Channel, Description, Query
@@ -146,9 +146,8 @@ def speed(sets: FaceSets, names: Sequence[str]) -> None:
             with Server(Path(scratch, "small")) as small, Server(large(sets, name)) as big:
                 until(lambda: big.http.get("/ready").is_success, step=0.1)
                 few, many, _ = side_by_side([small.wait_until_indexed(), big], sketches, {})
-                slow = np.percentile(times(lambda at: big.search(sketches[at]), len(sketches)), 95)
-        return f"`{name}`", f"{photos:.0f}", f"{snapshots:.0f}", few, many, f"{slow:.1f}"
+        return f"`{name}`", f"{photos:.0f}", f"{snapshots:.0f}", few, many
 
     indexing = "Photos indexed a second", "12-megapixel ones"
-    searching = "Search of 388, ms", f"Of {LARGE:,}, ms", "Its 95th percentile"
+    searching = "Search of 388, ms", f"Of {LARGE:,}, ms"
     table(("Backbone", *indexing, *searching), map(row, names))
