@@ -39,12 +39,15 @@ from index.errors import Gone
 
 MAX_DIMENSION = 4000  # of an HNSW index on half precision
 GRAPH_FROM = 10_000  # vectors; below this an exact scan is as quick
-GRAPH = "m = 16, ef_construction = 128"
+GRAPH = "m = 32, ef_construction = 256"
+# A sketch lies far from every picture, so the walk meets its nearest ones late. These many rows
+# are taken from it and put in order. For so many, the planner may find an exact scan cheaper.
+WALKED, WALKED_WITH_FILTER = 3000, 5000
 WALK = {
-    "hnsw.ef_search": "600",
+    "hnsw.ef_search": "1000",
     "hnsw.iterative_scan": "relaxed_order",  # it walks on until enough rows pass the filter
-    "hnsw.max_scan_tuples": "50000",
-    "hnsw.scan_mem_multiplier": "8",
+    "hnsw.max_scan_tuples": "200000",
+    "hnsw.scan_mem_multiplier": "16",
     "jit": "off",
 }
 UNDEFINED_TABLE = "42P01"
@@ -144,7 +147,7 @@ class PgvectorIndex:
         self, query: Vectors, k: int, among: IdSet | None = None, exact: bool = False
     ) -> Hits:
         query, rows = query.astype(np.float32), self._table
-        chosen = select(rows.c.id, rows.c.part, _BYTES)
+        chosen = select(rows.c.id, rows.c.part, rows.c.vector)
         if isinstance(among, Selected):
             chosen = chosen.where(rows.c.id.in_(among.query))
         elif among:
@@ -210,11 +213,15 @@ class PgvectorIndex:
         # At unit length no value leaves the range of half precision.
         aim = str((query / max(float(np.linalg.norm(query)), 1e-9)).astype(np.float16).tolist())
         distance = "vector <#> CAST(:aim AS halfvec)"
+        if not exact:
+            walked = WALKED if chosen.whereclause is None else WALKED_WITH_FILTER
+            chosen = chosen.order_by(text(distance)).limit(max(walked, k))
         # The planner uses the graph only for an order by the bare distance.
-        order = text(f"({distance}) + 0, id, part" if exact else distance).bindparams(aim=aim)
+        order, rows = text(f"({distance}) + 0, id, part"), chosen.subquery()
+        nearest = select(rows.c.id, rows.c.part, _BYTES).order_by(order).limit(k)
         with self._connect() as connection:
             connection.execute(select(*(func.set_config(*each, True) for each in WALK.items())))
-            found = connection.execute(chosen.order_by(order).limit(k)).all()
+            found = connection.execute(nearest, {"aim": aim}).all()
         ids, parts = np.array([row[:2] for row in found], np.int64).reshape(-1, 2).T
         return ids, parts, self._unpack([packed for *_, packed in found])
 
@@ -244,7 +251,7 @@ class PgvectorIndex:
 
     @property
     def _table(self) -> Any:
-        return table(self.name, column("id"), column("part"))
+        return table(self.name, column("id"), column("part"), column("vector"))
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:

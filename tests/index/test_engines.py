@@ -59,6 +59,8 @@ def empty_table(pgvector_url):
 def index(request, monkeypatch, tmp_path):
     if request.param not in IN_MEMORY:
         monkeypatch.setattr(pgvector, "FEW_ROWS", 100)
+        monkeypatch.setattr(pgvector, "WALKED", 200)  # or so small a table is scanned instead
+        monkeypatch.setattr(pgvector, "WALKED_WITH_FILTER", 200)
         monkeypatch.setattr(pgvector, "GRAPH", "m = 16, ef_construction = 32")
         monkeypatch.setattr(pgvector, "GRAPH_FROM", 5000 if "graph" in request.param else 7000)
         index = request.getfixturevalue("empty_table")
