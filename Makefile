@@ -14,7 +14,7 @@ run: .venv/.installed
 	esac
 
 test: .venv/.installed-all
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-all
 	$(BIN)/ruff check .

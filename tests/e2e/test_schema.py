@@ -1,9 +1,12 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 from benchmarks.processes import Server
 from tests.pictures import png
+
+HOOKED = os.environ | {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("fuzzing.py"))}
 
 
 def test_schemathesis_finds_no_server_error(tmp_path):
@@ -34,6 +37,6 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         keeping = ["--exclude-name", "DELETE /admin/collections/{name}"]
         for selection in (keeping, ["--include-name", keeping[1]]):
             result = subprocess.run(
-                [*command, *selection], cwd=tmp_path, capture_output=True, text=True
+                [*command, *selection], cwd=tmp_path, env=HOOKED, capture_output=True, text=True
             )
             assert result.returncode == 0, result.stdout[-6000:] + server.log[-3000:]

@@ -207,7 +207,7 @@ def test_any_picture_that_decodes_can_be_described(quick, width, height, ground,
     image = Image.new("RGB", (width, min(height, 900)), ground)
     for stroke in strokes:
         ImageDraw.Draw(image).line(np.multiply(stroke, 2 * image.size).tolist(), "#606060", 2)
-    backbone = quick.get("resnet18", regions)
+    backbone = quick.get(RECORDS["resnet18"], regions)
     picture = decode(io.BytesIO(encoded(image, "BMP")), side=backbone.side)
     for (description,) in (
         backbone.describe([picture], urgent=False),
