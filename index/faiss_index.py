@@ -24,7 +24,7 @@ class Selection:
 
     rows: Ids
     bitmap: NDArray[np.uint8]
-    spread: Ids | None  # over the sieve's lists
+    probes: int  # of the sieve's lists
 
 
 class FaissIndex:
@@ -117,7 +117,7 @@ class FaissIndex:
             self._selections[among] = Selection(
                 np.flatnonzero(allowed),
                 np.packbits(allowed, bitorder="little"),
-                None if self.sieve is None else sieve.spread(self.sieve, allowed),
+                0 if self.sieve is None else sieve.probes_among(self.sieve, allowed),
             )
         return self._selections[among]
 
@@ -131,8 +131,8 @@ class FaissIndex:
             ]
         selector = faiss.IDSelectorBitmap(selection.bitmap) if selection else None
         if self.sieve is not None and not exact:
-            spread = selection.spread if selection else None
-            return sieve.candidates(self.sieve, query, k, selector, spread)
+            probes = selection.probes if selection else sieve.PROBES
+            return sieve.candidates(self.sieve, query, k, selector, probes)
         rows = self.rows.store.search(query[None], k, params=faiss.SearchParameters(sel=selector))[
             1
         ][0]

@@ -13,8 +13,8 @@ SAMPLE = 20_000
 LISTS = 256
 PROBES = 80  # many, because a sketch lies far from every picture and so near to many lists
 AFFORDABLE = 300_000  # rows; a smaller index probes more of its lists, to scan about this many
-FILTERED_PROBES = 128
-FILTERED_SHARE = 0.4  # of the rows that pass a filter; if those lists hold less, all are probed
+FILTERED_PROBES = 128  # for a filter that thins all the lists alike
+MAX_UNEVEN = 0.1  # share of its rows by which such a filter may depart from an even spread
 SURPLUS = 10  # candidates for each hit wanted; the exact vectors then re-order them
 
 
@@ -28,27 +28,21 @@ def train(sample: Vectors) -> Any:
     return sieve
 
 
-def spread(sieve: Any, allowed: NDArray[np.bool_]) -> Ids:
-    """How many of the allowed rows each list holds."""
+def probes_among(sieve: Any, allowed: NDArray[np.bool_]) -> int:
+    """A filter that follows the subject, as a folder may, can leave nothing near the query."""
     lists = sieve.invlists
-    sizes = ((number, lists.list_size(number)) for number in range(sieve.nlist))
-    return np.array(
+    sizes = np.array([lists.list_size(number) for number in range(sieve.nlist)])
+    counts = np.array(
         [
             allowed[faiss.rev_swig_ptr(lists.get_ids(number), size)].sum() if size else 0
-            for number, size in sizes
+            for number, size in enumerate(sizes.tolist())
         ]
     )
+    uneven = np.abs(counts - sizes * allowed.mean()).sum() / 2
+    return FILTERED_PROBES if uneven <= MAX_UNEVEN * counts.sum() else LISTS
 
 
-def probes_among(sieve: Any, query: Vectors, counts: Ids) -> int:
-    """A filter may leave little in the lists nearest to the query."""
-    nearest = sieve.quantizer.search(query[None], FILTERED_PROBES)[1][0]
-    return FILTERED_PROBES if counts[nearest].sum() >= FILTERED_SHARE * counts.sum() else LISTS
-
-
-def candidates(sieve: Any, query: Vectors, k: int, selector: Any, counts: Ids | None) -> Ids:
-    """A `selector` comes with its `spread`."""
-    probes = PROBES if counts is None else probes_among(sieve, query, counts)
+def candidates(sieve: Any, query: Vectors, k: int, selector: Any, probes: int) -> Ids:
     probes = min(max(probes, LISTS * AFFORDABLE // sieve.ntotal), LISTS)
     parameters = faiss.SearchParametersIVF(nprobe=probes, sel=selector)
     rows = sieve.search(query[None], SURPLUS * k, params=parameters)[1][0]
