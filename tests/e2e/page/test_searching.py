@@ -220,6 +220,19 @@ def test_scrolling_reaches_every_picture_and_keeps_few_cards(visit, demo):
             user.press(f"More like this: {listed[0]['name']}")
 
 
+def test_thumbnails_that_are_scrolled_past_stop_loading(visit, demo):
+    user = visit(demo)
+    user.shown()
+    user.page.route(re.compile("/thumbnail"), lambda _: None)  # never answered
+    with user.page.expect_request(re.compile("/thumbnail")) as passed:
+        user.page.mouse.wheel(0, 1500)
+    with user.page.expect_event("requestfailed", lambda request: request == passed.value):
+        for _ in range(5):
+            user.page.mouse.wheel(0, 3000)
+            user.page.wait_for_timeout(50)
+    assert passed.value.failure == "net::ERR_ABORTED"
+
+
 def test_the_keyboard_alone_searches_opens_and_steers(visit, demo):
     user = visit(demo)
     keys = user.page.keyboard

@@ -50,6 +50,11 @@ export function updateCard(card, image) {
   markMatch(card.querySelector(".mount"), image);
 }
 
+/** A picture goes on loading when it leaves the document, and a search would queue behind it. */
+export function dropCard(card) {
+  card.querySelector("img")?.removeAttribute("src");
+}
+
 export function createPlaceholder() {
   return h("li", { className: "card waiting", "aria-hidden": "true" }, h("span", { className: "mount" }));
 }

@@ -1,7 +1,7 @@
 // Shows a feed. Only the rows near the window exist; padding stands in for the rest.
 import { $, arrange } from "../dom.js";
 import { isTyping } from "../shortcuts.js";
-import { cardKey, createCard, createPlaceholder, updateCard } from "./card.js";
+import { cardKey, createCard, createPlaceholder, dropCard, updateCard } from "./card.js";
 
 const SPARE_ROWS = 2;
 const LOOK_AHEAD = 8; // rows that are fetched before they are reached
@@ -64,6 +64,7 @@ export class Grid {
   clear() {
     this.feed?.close();
     this.feed = null;
+    this.#cards.forEach(dropCard);
     this.#cards.clear();
     this.#list.replaceChildren();
     this.#list.style.height = this.#list.style.paddingTop = "";
@@ -127,6 +128,7 @@ export class Grid {
       if (key !== index) this.#fill(card, image, index);
       cards.set(key, card);
     }
+    for (const [key, card] of this.#cards) if (!cards.has(key)) dropCard(card);
     this.#cards = cards;
     const height = Math.ceil(feed.length / this.#columns) * this.#pitch;
     this.#list.style.height = `${height}px`;
