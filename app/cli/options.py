@@ -12,6 +12,10 @@ BackboneName = Annotated[str | None, Option("--backbone", "-b", help="One of `in
 Regions = Annotated[
     bool | None, Option("--regions/--no-regions", help="Also find a query inside larger pictures.")
 ]
+InBox = Annotated[str, Option(metavar="L,T,R,B", help="Use only this part of the picture.")]
+EyesAt = Annotated[
+    str, Option(metavar="X1,Y1,X2,Y2", help="Where a face's eyes are, if they are not found.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Moved = Annotated[bool, Option("--moved", help="The collection's folder has moved to FOLDER.")]
 MatchKind = Annotated[

@@ -11,6 +11,8 @@ from typer import Argument, Option
 from app.cli.options import (
     AsJson,
     CollectionName,
+    EyesAt,
+    InBox,
     InFolder,
     MatchKind,
     WithTags,
@@ -32,12 +34,8 @@ def search(
     collection: CollectionName = "default",
     k: Annotated[int, Option("-k", min=1, max=1000, help="How many matches to print.")] = 20,
     match: MatchKind = "subject",
-    box: Annotated[
-        str, Option(metavar="L,T,R,B", help="Search with this part of the picture.")
-    ] = "",
-    eyes: Annotated[
-        str, Option(metavar="X1,Y1,X2,Y2", help="Where a face's eyes are, if they are not found.")
-    ] = "",
+    box: InBox = "",
+    eyes: EyesAt = "",
     like: Annotated[
         list[int] | None, Option(metavar="ID", help="A stored image as an example. Repeatable.")
     ] = None,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from app.cli.options import open_service
+from app.cli.options import EyesAt, InBox, open_service
 
 
 def synthesize(
@@ -15,12 +15,8 @@ def synthesize(
     ],
     out: Annotated[Path, Option(metavar="DIR", help="Where to write <stem>.png for each.")],
     to: Annotated[Literal["sketch", "photo"], Option(help="What to make.")] = "sketch",
-    box: Annotated[
-        str, Option(metavar="L,T,R,B", help="Take the face in this part of the picture.")
-    ] = "",
-    eyes: Annotated[
-        str, Option(metavar="X1,Y1,X2,Y2", help="Where the face's eyes are, if they are not found.")
-    ] = "",
+    box: InBox = "",
+    eyes: EyesAt = "",
 ) -> None:
     """Turn photos of faces into sketches, or sketches into photos."""
     from app.cli.output import plain, say
