@@ -11,8 +11,9 @@ from typing import BinaryIO
 from unicodedata import normalize
 
 from app.errors import Refusal
-from app.search.search import query_picture
+from app.search.search import check_marks, query_picture
 from app.service import Service
+from app.storage.files import seekable
 from models.errors import PictureError
 from models.pictures.decoding import Box, Eyes
 from models.synthesis.base import Rendering, Synthesizes
@@ -35,8 +36,7 @@ def synthesize_files(
     service: Service, request: Synthesis, sources: Sequence[Path], folder: Path
 ) -> Iterator[tuple[Path, Path | Exception]]:
     """Each source, with the file that was written for it or the reason that none was."""
-    if (request.box or request.eyes) and len(sources) != 1:
-        raise Refusal(f"{'A box needs' if request.box else 'Eyes need'} exactly one image.")
+    check_marks(request.box, request.eyes, len(sources))
     backbone = _synthesizer(service, request.backbone)
     backbone.load()
     folder.mkdir(parents=True, exist_ok=True)
@@ -47,8 +47,7 @@ def synthesize_files(
             if _identities([target]) & kept:
                 raise Refusal(f"{target} is an input, or another's result. Choose another --out.")
             with source.open("rb") as file:
-                seekable = file if file.seekable() else io.BytesIO(file.read())
-                png = _png(service, backbone, request, seekable)
+                png = _png(service, backbone, request, seekable(file))
         except (PictureError, Refusal, OSError) as error:
             yield source, error
             continue

@@ -1,6 +1,5 @@
 """`inkseek search`."""
 
-import io
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -62,12 +61,12 @@ def search(
     from app.cli.output import print_json, print_table, say
     from app.search import search as searching
     from app.search.filters import Filter
+    from app.storage.files import seekable
 
     with ExitStack() as stack:
 
         def opened(path: Path) -> BinaryIO:
-            file = stack.enter_context(path.open("rb"))
-            return file if file.seekable() else io.BytesIO(file.read())
+            return seekable(stack.enter_context(path.open("rb")))
 
         request = searching.Search(
             collection=collection,

@@ -183,11 +183,15 @@ def _four_numbers(text: str | None, form: str) -> Box | None:
     raise Refusal(f"Give {form} in pixels, not {text!r}.")
 
 
+def check_marks(box: Box | None, eyes: Eyes | None, pictures: int) -> None:
+    if (box or eyes) and pictures != 1:
+        raise Refusal(f"{'A box needs' if box else 'Eyes need'} exactly one image.")
+
+
 def _check(request: Search) -> None:
     if not (request.pictures or request.like or request.text.strip()):
         raise Refusal("Give something to search for: an image, text, or the id of a stored image.")
-    if (request.box or request.eyes) and len(request.pictures) != 1:
-        raise Refusal(f"{'A box needs' if request.box else 'Eyes need'} exactly one image.")
+    check_marks(request.box, request.eyes, len(request.pictures))
     if (
         sum(map(len, (request.pictures, request.unlike_pictures, request.like, request.unlike)))
         > MAX_EXAMPLES

@@ -1,6 +1,7 @@
 """The data folder's files. Uploads and thumbnails are named by their content's hash."""
 
 import hashlib
+import io
 import os
 import secrets
 import shutil
@@ -82,3 +83,8 @@ def replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
+
+
+def seekable(file: BinaryIO) -> BinaryIO:
+    """Decoding goes back and forth, which a pipe cannot."""
+    return file if file.seekable() else io.BytesIO(file.read())
